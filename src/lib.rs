@@ -1,0 +1,15 @@
+//! Loads big files into a database table: exact, exactly once, and fast untuned.
+//!
+//! Data flows down this list, and no module imports one below it.
+//!
+//! | module | job |
+//! |---|---|
+//! | [`error`] | what went wrong, and whose fault it is |
+//! | [`manifest`] | TOML to a validated job |
+//! | [`table`] | columns, types and keys as plain data; field to value |
+//! | [`source`] | files to splits to records |
+
+pub mod error;
+pub mod manifest;
+pub mod source;
+pub mod table;

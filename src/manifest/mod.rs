@@ -1,0 +1,5 @@
+//! TOML to a validated [`Job`].
+
+mod job;
+
+pub use job::*;

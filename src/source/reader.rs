@@ -1,0 +1,74 @@
+//! What every format offers: a layout, splits of records, and rows again as they were written.
+
+use std::ops::Range;
+
+use crate::error::Result;
+use crate::table::{Mapping, Record};
+
+/// An open file. One thread at a time takes splits from it, and any thread parses them.
+pub trait Reader: Send {
+    fn layout(&self) -> &Layout;
+
+    /// The next stretch of whole records, in file order. The end is an error if the file changed
+    /// while it was read, or was cut short.
+    fn next_split(&mut self) -> Result<Option<Box<dyn Split>>>;
+
+    /// How many of the file's stored bytes the splits so far cover, for progress.
+    fn bytes_read(&self) -> u64;
+}
+
+pub trait Split: Send {
+    /// No record of this split has a lower offset, and none of an earlier split one as high.
+    fn start(&self) -> u64;
+
+    /// Visits each data record in order: no header, title, comment or skipped empty row.
+    fn for_each(self: Box<Self>, visit: &mut dyn FnMut(&Record<'_>)) -> Result<()>;
+}
+
+/// What a file turned out to be.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Layout {
+    pub mapping: Mapping,
+    /// Of delimited text.
+    pub delimiter: Option<Vec<u8>>,
+    pub naming: Naming,
+    /// What was taken, for the summary: `delimiter "|"`, `header on line 4`, `3 lines skipped`.
+    pub taken: Vec<String>,
+}
+
+/// How a file's fields found their columns.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Naming {
+    /// The manifest or the format names them, or the file has no rows.
+    #[default]
+    Given,
+    /// No header: they are taken to be in the table's order.
+    Position,
+    Header {
+        in_table_order: bool,
+    },
+}
+
+/// Fetches a file's rows again, for messages and reject files.
+pub trait Excerpts {
+    /// The extension that a file of these rows needs in order to load, such as `csv`.
+    fn extension(&self) -> &str;
+
+    /// What must precede the rows in such a file: byte-order mark, skipped lines and header.
+    fn preamble(&self) -> &[u8];
+
+    /// The record at `offset`. Offsets must rise from call to call.
+    fn at(&mut self, offset: u64) -> Result<Excerpt>;
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Excerpt {
+    /// The line or row on which the record starts, from 1.
+    pub line: u64,
+    /// The record byte for byte, in the file's encoding and with its line ending.
+    pub bytes: Vec<u8>,
+    /// The record for display, without its line ending.
+    pub text: String,
+    /// Where each field lies in `text`.
+    pub fields: Vec<Range<usize>>,
+}

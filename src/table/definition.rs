@@ -1,0 +1,141 @@
+//! A table as its server describes it.
+
+#[derive(Clone, Debug, Default)]
+pub struct Table {
+    pub name: String,
+    pub columns: Vec<Column>,
+    /// The primary key, if there is one, comes first.
+    pub unique_keys: Vec<UniqueKey>,
+    /// The foreign keys by which the table refers to itself.
+    pub self_references: Vec<SelfReference>,
+    pub zone: ServerZone,
+}
+
+#[derive(Clone, Debug)]
+pub struct Column {
+    pub name: String,
+    pub kind: ColumnType,
+    /// The type in the server's words, for messages.
+    pub declared: String,
+    pub nullable: bool,
+    /// Has a default other than NULL.
+    pub has_default: bool,
+    pub auto_increment: bool,
+    /// The server computes it, so no row may give it.
+    pub generated: bool,
+    /// Hidden from `SELECT *`: takes no position, but a header or rule may name it.
+    pub invisible: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ColumnType {
+    Integer {
+        min: i64,
+        max: u64,
+    },
+    Decimal {
+        precision: u8,
+        scale: u8,
+        unsigned: bool,
+    },
+    /// `digits` is the precision and scale of `FLOAT(M,D)`.
+    Float {
+        double: bool,
+        unsigned: bool,
+        digits: Option<(u8, u8)>,
+    },
+    Bit {
+        width: u8,
+    },
+    /// `padded` is CHAR, which drops trailing spaces.
+    Text {
+        limit: TextLimit,
+        padded: bool,
+        charset: String,
+        collation: Collation,
+    },
+    /// `padded` is BINARY, which fills up with zero bytes.
+    Binary {
+        max_bytes: u64,
+        padded: bool,
+    },
+    Enum {
+        members: Vec<String>,
+        ignores_case: bool,
+    },
+    Set {
+        members: Vec<String>,
+        ignores_case: bool,
+    },
+    /// `normalized` is a server that stores the parsed document, not its text.
+    Json {
+        normalized: bool,
+    },
+    Date,
+    /// `fraction` is the number of digits kept after the second.
+    Time {
+        fraction: u8,
+    },
+    DateTime {
+        fraction: u8,
+    },
+    /// An instant, from 1 to `max_seconds` after the Unix epoch.
+    Timestamp {
+        fraction: u8,
+        max_seconds: i64,
+    },
+    Year,
+    Uuid,
+    Inet {
+        v6: bool,
+    },
+    /// Can be left to its default, but not loaded.
+    Unsupported,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TextLimit {
+    Chars(u64),
+    /// In the column's character set.
+    Bytes(u64),
+}
+
+/// How the server compares a text column, as far as sorting needs to know.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Collation {
+    /// By code point.
+    #[default]
+    Binary,
+    /// By weight. Holds the rank of each printable ASCII character, whatever its case, from 1;
+    /// it is known only for the columns of keys.
+    Weighted(Option<Box<[u8; 128]>>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UniqueKey {
+    pub name: String,
+    pub parts: Vec<KeyPart>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct KeyPart {
+    pub column: usize,
+    /// Only this many leading characters, or bytes of a binary column, count.
+    pub prefix: Option<usize>,
+    pub descending: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct SelfReference {
+    pub columns: Vec<usize>,
+    pub parent_columns: Vec<usize>,
+}
+
+/// The server's time zone, as the server itself applies it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ServerZone {
+    /// Seconds east of UTC before the first change.
+    pub offset: i32,
+    /// Unix time and the offset from then on, in order. They are known from 1970 to January 2038.
+    pub changes: Vec<(i64, i32)>,
+}

@@ -1,0 +1,51 @@
+//! The form that a checked row keeps from the parser to the server.
+//!
+//! A row is its cells joined by tabs, and ends in a line feed. Within a cell, tab, line feed, NUL
+//! and backslash are `\t`, `\n`, `\0` and `\\`. That is what `LOAD DATA` reads by default, so rows
+//! are sent as they are.
+//!
+//! Each stored value has one spelling, so equal cells mean equal values:
+//!
+//! | type | cell |
+//! |---|---|
+//! | integer, BIT, YEAR | decimal digits, no leading zeros or plus |
+//! | DECIMAL | as an integer, then exactly `scale` digits after a point; never a negative zero |
+//! | FLOAT, DOUBLE | digits that the server reads as exactly the nearest value |
+//! | text, ENUM, SET | UTF-8; CHAR without trailing spaces; members as declared, in their order |
+//! | binary | lower-case hex, BINARY filled up |
+//! | DATE, TIME, DATETIME | `2024-03-05`, `-838:59:59`, with exactly `fraction` digits after a point |
+//! | TIMESTAMP | as DATETIME, in UTC |
+//! | UUID, INET4, INET6 | as the server prints them |
+//! | JSON | the document as written, the one type with several spellings |
+
+use std::borrow::Cow;
+
+pub const NULL: &[u8] = br"\N";
+/// The column's default, which only the server knows.
+pub const DEFAULT: &[u8] = br"\D";
+
+/// The cells of a row, still escaped.
+pub fn cells(row: &[u8]) -> impl Iterator<Item = &[u8]> {
+    row[..row.len() - 1].split(|&byte| byte == b'\t')
+}
+
+/// The bytes that a cell other than [`NULL`] and [`DEFAULT`] stands for.
+pub fn unescape(cell: &[u8]) -> Cow<'_, [u8]> {
+    if !cell.contains(&b'\\') {
+        return Cow::Borrowed(cell);
+    }
+    let mut bytes = cell.iter().copied();
+    let mut value = Vec::with_capacity(cell.len());
+    while let Some(byte) = bytes.next() {
+        value.push(match byte {
+            b'\\' => match bytes.next() {
+                Some(b't') => b'\t',
+                Some(b'n') => b'\n',
+                Some(b'0') => 0,
+                _ => b'\\',
+            },
+            _ => byte,
+        });
+    }
+    Cow::Owned(value)
+}
