@@ -1,6 +1,7 @@
 //! Globs, stores and compression to bytes, bytes to splits, and splits to records.
 
 mod delivery;
+pub mod header;
 mod list;
 mod reader;
 mod store;

@@ -1,0 +1,119 @@
+//! Finds the row that names a file's fields, in any format that has rows.
+
+use crate::error::{Error, Result};
+use crate::manifest::Job;
+use crate::source::Naming;
+use crate::table::{Field, Mapping, Record, Table, known_names};
+
+/// A header is looked for in this many rows.
+pub const ROWS: usize = 20;
+
+#[derive(Clone, Debug)]
+pub struct Header {
+    /// Its place among the rows searched. Those before it are titles.
+    pub row: usize,
+    /// Leaves out the unnamed fields at the header's end, which must be empty in every row.
+    pub mapping: Mapping,
+    pub naming: Naming,
+}
+
+/// A file's first rows, and what they are held against.
+#[derive(Clone, Copy)]
+pub struct Search<'a> {
+    pub table: &'a Table,
+    pub job: &'a Job,
+    pub file: &'a str,
+    /// Of delimited text.
+    pub delimiter: Option<&'a [u8]>,
+    /// Each with as many fields as it has in the file, and its line or row number as its `offset`.
+    pub rows: &'a [Record<'a>],
+}
+
+impl Search<'_> {
+    /// The header, if the file has one.
+    pub fn header(&self) -> Result<Option<Header>> {
+        let Some((row, _)) = self.likeliest() else { return Ok(None) };
+        let mapping = Mapping::by_name(self.table, self.job, self.file, &names(&self.rows[row]))
+            .map_err(|error| self.with_way_out(error, row))?;
+        self.check_titles(row, &mapping)?;
+        let naming = Naming::Header { in_table_order: mapping.in_table_order() };
+        Ok(Some(Header { row, mapping, naming }))
+    }
+
+    /// The row that is taken for the header, right or wrong, and how many known names it has.
+    pub fn likeliest(&self) -> Option<(usize, usize)> {
+        if self.job.source.header == Some(false) {
+            return None;
+        }
+        let known = known_names(self.table, self.job);
+        let columns = Mapping::full_width(self.table, self.job);
+        let required = self.job.source.header == Some(true);
+        let rows = &self.rows[..self.rows.len().min(ROWS)];
+
+        let mut best = None;
+        for (row, record) in rows.iter().enumerate() {
+            let names = names(record);
+            let fitting = names.iter().filter(|name| known(name)).count();
+            if fitting >= 2 && fitting == names.len() {
+                return Some((row, fitting));
+            }
+            // A lone name may as well be a title, so a later row with more of them wins.
+            let half = 2 * fitting >= columns.min(record.fields.len());
+            if (half || required && row == 0) && fitting > best.map_or(0, |(_, most)| most) {
+                best = Some((row, fitting));
+            }
+        }
+        best.or_else(|| {
+            // With no name to go by, the header is the first row that is as wide as any.
+            let widths = || rows.iter().map(|record| names(record).len());
+            let wanted = widths().max().filter(|&widest| required && widest > 0)?.min(columns);
+            Some((widths().position(|width| width >= wanted)?, 0))
+        })
+    }
+
+    /// Whether the first `mapping.fields` fields of a row pass their columns' checks.
+    pub fn would_load(&self, mapping: &Mapping, record: &Record<'_>) -> bool {
+        record.flaw.is_none() && record.fields.len() >= mapping.fields
+    }
+
+    fn check_titles(&self, header: usize, mapping: &Mapping) -> Result<()> {
+        for record in &self.rows[..header] {
+            let filled = names(record);
+            if filled.is_empty() || filled.iter().any(|cell| cell.trim().is_empty()) {
+                continue;
+            }
+            let in_order = Mapping::by_position(self.table, self.job, self.file, filled.len());
+            let loads = |mapping: &Mapping| {
+                mapping.fields == filled.len() && self.would_load(mapping, record)
+            };
+            if loads(mapping) || in_order.as_ref().is_ok_and(loads) {
+                let (file, line, header) = (self.file, record.offset, self.rows[header].offset);
+                return Err(Error::input(format!(
+                    "{file}: line {line} could be data, but is above the header on line {header}"
+                ))
+                .help(format!(
+                    "Set `source.skip_lines = {}` to skip what is above the header, or \
+                     `source.header = false` if line {header} is data.",
+                    header.saturating_sub(1)
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn with_way_out(&self, error: Error, row: usize) -> Error {
+        let line = self.rows[row].offset;
+        let help = error.help.as_ref().map_or(String::new(), |help| format!("{help} "));
+        error.help(format!("{help}If line {line} is no header, set `source.header = false`."))
+    }
+}
+
+/// A row's cells, without the blank ones at its end.
+fn names(record: &Record<'_>) -> Vec<String> {
+    let text = |field: &Field| String::from_utf8_lossy(record.bytes(*field)).into_owned();
+    let mut names: Vec<_> = record.fields.iter().map(text).collect();
+    names.truncate(
+        names.iter().rposition(|name| !name.trim().is_empty()).map_or(0, |last| last + 1),
+    );
+    names
+}
