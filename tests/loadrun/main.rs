@@ -1,0 +1,4 @@
+//! Tests of the real binary against real servers, a module per topic. `scripts/test` runs them.
+
+mod rig;
+mod support;
