@@ -9,6 +9,7 @@
 //! | [`table`] | columns, types and keys as plain data; field to value |
 //! | [`source`] | files to splits to records |
 
+pub mod cli;
 pub mod error;
 pub mod manifest;
 pub mod source;

@@ -1,5 +1,74 @@
 //! TOML to a validated [`Job`].
+//!
+//! | step | module |
+//! |---|---|
+//! | read a manifest, those it extends, and each `--set` | `layers`, `document`, `set` |
+//! | keep each value with the place that wrote it | `tree` |
+//! | hold each layer against the schema of the `raw` types | `validate`, `schema` |
+//! | fill in variables, apply defaults and the remaining rules | `resolve` |
+//! | quote what is wrong, without secrets | `fault`, `mask` |
 
+mod document;
+mod fault;
+mod find;
 mod job;
+mod layers;
+mod mask;
+mod raw;
+mod resolve;
+mod schema;
+mod set;
+mod suggest;
+mod tree;
+mod units;
+mod url;
+mod validate;
+mod variables;
 
+use std::path::Path;
+
+pub use fault::{Fault, Faults, Position};
+pub use find::find;
 pub use job::*;
+pub use schema::schema;
+
+/// What the command line adds to a manifest, as raw `key=value` words.
+#[derive(Clone, Default)]
+pub struct Overrides {
+    pub set: Vec<String>,
+    pub vars: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Loaded {
+    pub job: Job,
+    pub warnings: Vec<Fault>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Run,
+    /// Reads no environment variable and no secret.
+    Check,
+}
+
+/// The job that a manifest describes, with its variables and secrets read.
+pub fn load(path: impl AsRef<Path>, overrides: &Overrides) -> Result<Loaded, Faults> {
+    read(path.as_ref(), overrides, Purpose::Run)
+}
+
+/// Finds the faults that need no database, data, variables or secrets. `Ok` holds the warnings.
+pub fn check(path: impl AsRef<Path>, overrides: &Overrides) -> Result<Vec<Fault>, Faults> {
+    read(path.as_ref(), overrides, Purpose::Check).map(|loaded| loaded.warnings)
+}
+
+fn read(path: &Path, overrides: &Overrides, purpose: Purpose) -> Result<Loaded, Faults> {
+    let mut faults = Vec::new();
+    let variables = variables::Variables::new(&overrides.vars, purpose, &mut faults);
+    let job = layers::merge(path, &overrides.set, &mut faults)
+        .and_then(|merged| resolve::job(path, merged, &variables, purpose, &mut faults));
+    match job {
+        Some(job) if faults.iter().all(Fault::is_warning) => Ok(Loaded { job, warnings: faults }),
+        _ => Err(Faults::new(faults)),
+    }
+}

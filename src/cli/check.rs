@@ -1,0 +1,96 @@
+//! `loadrun check`.
+
+use std::collections::HashSet;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::overrides::OverrideArgs;
+use crate::error::Blame;
+use crate::manifest::{self, Fault, Overrides};
+
+/// Validate manifests, with no database, data or secrets
+#[derive(clap::Args)]
+pub struct Args {
+    /// Manifests, or folders of them
+    #[arg(value_name = "JOB", required = true)]
+    jobs: Vec<PathBuf>,
+    #[command(flatten)]
+    overrides: OverrideArgs,
+    /// How to print faults
+    #[arg(long, value_enum, value_name = "FORMAT", default_value_t)]
+    output_format: OutputFormat,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum OutputFormat {
+    /// With the line at fault, on standard error
+    #[default]
+    Text,
+    /// As GitHub Actions annotations, on standard output
+    Github,
+}
+
+pub fn run(args: Args) -> ExitCode {
+    let (manifests, faults) = check_all(&args.jobs, &args.overrides.into());
+    let warnings = faults.iter().filter(|fault| fault.is_warning()).count();
+    let mistakes = faults.len() - warnings;
+    // The exit code gives the verdict even if nobody reads the output.
+    let _ = faults.into_iter().try_for_each(|fault| match args.output_format {
+        OutputFormat::Text => writeln!(io::stderr(), "{:?}", miette::Report::new(fault)),
+        OutputFormat::Github => writeln!(io::stdout(), "{}", annotation(&fault)),
+    });
+    let _ = writeln!(
+        io::stderr(),
+        "Checked {}: {}, {}.",
+        counted(manifests, "manifest"),
+        counted(mistakes, "fault"),
+        counted(warnings, "warning"),
+    );
+    if mistakes == 0 { ExitCode::SUCCESS } else { ExitCode::from(Blame::Manifest as u8) }
+}
+
+/// The number of manifests, and their faults. One in a shared base is listed once.
+fn check_all(jobs: &[PathBuf], overrides: &Overrides) -> (usize, Vec<Fault>) {
+    let (manifests, mut faults) = match manifest::find(jobs) {
+        Ok(manifests) => (manifests, Vec::new()),
+        Err(faults) => (Vec::new(), Vec::from_iter(faults)),
+    };
+    for path in &manifests {
+        faults.extend(manifest::check(path, overrides).unwrap_or_else(Vec::from_iter));
+    }
+    let mut seen = HashSet::new();
+    faults.retain(|fault| {
+        let file = fault.file.as_ref().map(|file| file.canonicalize().unwrap_or(file.clone()));
+        seen.insert((file, fault.position(), fault.to_string()))
+    });
+    (manifests.len(), faults)
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+fn annotation(fault: &Fault) -> String {
+    let escape = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let mut properties = "title=loadrun".to_owned();
+    if let Some(file) = &fault.file {
+        let file = escape(&repository_path(file)).replace(':', "%3A").replace(',', "%2C");
+        properties += &format!(",file={file}");
+        if let Some(position) = fault.position() {
+            properties += &format!(",line={},col={}", position.line, position.column);
+        }
+    }
+    let level = if fault.is_warning() { "warning" } else { "error" };
+    format!("::{level} {properties}::{}", escape(&fault.one_line()))
+}
+
+/// GitHub finds a file only by a path without `..`, which `extends` often brings.
+fn repository_path(file: &std::path::Path) -> String {
+    let relative = || {
+        let here = std::env::current_dir().ok()?.canonicalize().ok()?;
+        Some(file.canonicalize().ok()?.strip_prefix(here).ok()?.to_owned())
+    };
+    let path = relative().unwrap_or_else(|| file.to_owned());
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}

@@ -1,0 +1,23 @@
+//! The command line: a file per command.
+
+pub mod check;
+pub mod overrides;
+pub mod schema;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(version, about)]
+enum Command {
+    Check(check::Args),
+    Schema(schema::Args),
+}
+
+pub fn main() -> ExitCode {
+    match Command::parse() {
+        Command::Check(args) => check::run(args),
+        Command::Schema(args) => schema::run(args),
+    }
+}
