@@ -5,6 +5,7 @@ pub mod header;
 mod list;
 mod reader;
 mod store;
+pub mod text;
 
 pub use delivery::{check_checksums, check_delivery};
 pub use list::{find, list};
