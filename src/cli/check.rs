@@ -94,3 +94,31 @@ fn repository_path(file: &std::path::Path) -> String {
     let path = relative().unwrap_or_else(|| file.to_owned());
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn a_fault_in_a_shared_base_is_annotated_once() {
+        let folder = tempfile::tempdir().unwrap();
+        let write = |name: &str, text: &str| fs::write(folder.path().join(name), text).unwrap();
+        write("base, eu.toml", "target.url = '${URL}'\nerrors.max_rejects = '200%'");
+        for name in ["a.toml", "b.toml"] {
+            write(name, "extends = 'base, eu.toml'\nsource.paths = 'a'\ntarget.table = 't'");
+        }
+        let (manifests, faults) = check_all(&[folder.path().into()], &Overrides::default());
+        assert_eq!((manifests, faults.len()), (2, 1));
+        let line = annotation(&faults[0]);
+        assert!(line.starts_with("::error title=loadrun,file="), "{line}");
+        assert!(line.contains("/base%2C eu.toml,line=2,col=22::"), "{line}");
+        assert!(line.contains("\"100%25\""), "{line}");
+    }
+
+    #[test]
+    fn annotations_name_files_from_the_working_directory() {
+        assert_eq!(repository_path("src/cli/../lib.rs".as_ref()), "src/lib.rs");
+    }
+}

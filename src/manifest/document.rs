@@ -10,7 +10,7 @@ use std::rc::Rc;
 use super::mask::Masked;
 use crate::error::Quote;
 
-const LARGEST_FILE_MIB: u64 = 4;
+const LARGEST_FILE_MIB: u64 = 1;
 /// How much of a long line is quoted on either side of a fault's start.
 const QUOTED_BYTES: usize = 200;
 

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::document::Document;
 use super::fault::{Fault, Faults};
-use super::layers::{self, REQUIRED};
+use super::layers;
+use super::raw::REQUIRED;
 use super::tree::Node;
 
 /// The manifests to run, each once: files as given, and a folder's `*.toml` in name order.

@@ -8,7 +8,6 @@ use super::tree::{BACKSLASH_HELP, Node};
 use super::validate::validate;
 use super::{schema, set};
 
-pub const REQUIRED: [[&str; 2]; 3] = [["source", "paths"], ["target", "url"], ["target", "table"]];
 /// A column has one of these, so a later layer's takes the place of an earlier layer's.
 pub const FEEDS: [&str; 3] = ["from", "value", "from_path"];
 

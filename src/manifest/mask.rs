@@ -49,6 +49,7 @@ static ELSEWHERE: LazyLock<Regex> = LazyLock::new(|| {
           | :// [^\s?]* \? [[:word:]-]+ = ([^\r\n]*)
           | identified \s+ (?: with \s+ \S+ \s+ )? by \s+ ([^\r\n]*)
           | (?: passw | pwd | secret | token ) [[:word:]]* \ * [=:] \ * ([^\s{"'] [^\r\n]*)
+          | passw [[:word:]]* ["']? \ * (?: \. | = \ * \{ | \] ) \s* value \ * = \ * ([^\r\n]*)
           | \# .*? (?: passw | pwd | secret | token ) [[:word:]]* ([^\r\n]+)"#,
     )
 });
@@ -109,15 +110,18 @@ fn secrets(text: &str) -> Vec<Range<usize>> {
 /// The values of secret keys, and of keys too strange to tell.
 fn secret_values(text: &str) -> Vec<Range<usize>> {
     let known = schema::all_keys();
-    let is_plain = |key: &str| {
-        suggest::closest(key, known.iter().map(|(name, _)| *name))
-            .is_some_and(|name| !SECRET_KEYS.contains(&name))
+    let may_be_secret = |key: &regex::Captures| {
+        match suggest::closest(&key[1], known.iter().map(|(name, _)| *name)) {
+            Some(name) => SECRET_KEYS.contains(&name),
+            // Within a line, a word without `=` is more likely a piece of a list or a string.
+            None => key[0].contains('=') || !key[0].starts_with(['{', ',']),
+        }
     };
     let mut values = Vec::new();
     let mut from = 0;
     while let Some(key) = KEY.captures_at(text, from) {
         from = key.get_match().end();
-        if !is_plain(&key[1])
+        if may_be_secret(&key)
             && let Some(value) = VALUE.captures(&text[from..]).as_ref().and_then(matched_group)
             && !HARMLESS.is_match(&text[from..][value.clone()])
         {

@@ -15,10 +15,14 @@ mod job;
 mod layers;
 mod mask;
 mod raw;
+#[cfg(test)]
+mod reference;
 mod resolve;
 mod schema;
 mod set;
 mod suggest;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod units;
 mod url;

@@ -9,6 +9,9 @@ use serde::Deserialize;
 
 use super::job::{DateOrder, DecimalMark, Decode, Format, Method, Mode, Tls};
 
+/// The keys that some layer of a job must set.
+pub const REQUIRED: [[&str; 2]; 3] = [["source", "paths"], ["target", "url"], ["target", "table"]];
+
 /// Which files loadrun loads into which table, and how.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -251,7 +254,6 @@ pub enum NameOrPosition {
 #[serde(untagged)]
 pub enum Constant {
     Text(String),
-    // Its digits are taken from the manifest, as a float would lose some.
     Number(f64),
     Boolean(bool),
 }

@@ -71,12 +71,13 @@ pub fn certain_fault(url: &Expanded) -> Option<&'static str> {
     }
     let host_start = credentials(url)?.password.end + 1;
     let server = &url.text[host_start..];
-    let has_shape = server.contains('/') || is_known(host_start..url.text.len());
-    let query_start = server.find('?').map_or(url.text.len(), |at| host_start + at);
-    let is_socket = server.contains("?socket=");
-    let has_known_query =
-        is_known(if is_socket { host_start..query_start } else { query_start..url.text.len() });
-    parse(url).err().filter(|_| has_shape && has_known_query)
+    let end = url.text.len();
+    let query_start = server.find('?').map_or(end, |at| host_start + at);
+    let has_known_host = is_known(host_start..query_start);
+    // A stand-in passes only as a name or a number.
+    let needs_more = !server.contains('/') || server.contains('[') || server.contains("?socket=");
+    let hides_parameter = !server.contains("?socket=") && !is_known(query_start..end);
+    parse(url).err().filter(|_| !hides_parameter && (has_known_host || !needs_more))
 }
 
 /// Whether any of the password is known without a variable.
@@ -94,10 +95,12 @@ fn credentials(url: &Expanded) -> Option<Credentials> {
     let text = &url.text;
     let start = text.find("://")? + "://".len();
     let last_at = |end: usize| Some(start + text.get(start..end)?.rfind('@')?);
-    // A socket's path may have an `@` of its own.
-    let end = text.rfind("?socket=").and_then(last_at).or_else(|| last_at(text.len()))?;
-    let mut colons = text[start..end].match_indices(':').map(|(at, _)| start + at);
     let is_written = |at: &usize| !url.values.iter().any(|value| value.contains(at));
+    let last = last_at(text.len())?;
+    // A socket's path may have an `@` of its own, but a variable's text cannot start the query.
+    let query = text.rfind("?socket=").filter(|query| is_written(query) || !is_written(&last));
+    let end = query.and_then(last_at).unwrap_or(last);
+    let mut colons = text[start..end].match_indices(':').map(|(at, _)| start + at);
     Some(match colons.clone().find(is_written).or_else(|| colons.next()) {
         Some(colon) => Credentials { user: start..colon, password: colon + 1..end },
         None => Credentials { user: start..end, password: end..end },

@@ -7,6 +7,7 @@ use jsonschema::paths::LocationSegment;
 use jsonschema::{ValidationError, Validator};
 
 use super::fault::Fault;
+use super::raw::REQUIRED;
 use super::schema;
 use super::suggest::{closest, did_you_mean};
 use super::tree::{Content, Node};
@@ -22,13 +23,16 @@ pub fn validate(layer: &mut Node, faults: &mut Vec<Fault>) {
         review.report(&error);
     }
     let Review { refused, misspelled, .. } = review;
+    // A required key that was misspelled is one fault, not also a missing key.
     for path in misspelled {
-        if layer.lacks(&path.iter().map(String::as_str).collect::<Vec<_>>()) {
+        if REQUIRED.iter().any(|key| path == key && layer.lacks(key)) {
             refuse(layer, &path);
         }
     }
     for path in refused {
-        refuse(layer, &path);
+        // A choice means nothing without its one key, so it goes whole.
+        let table = &path[..path.len().saturating_sub(1)];
+        refuse(layer, if schema::of(table).is_some_and(schema::is_choice) { table } else { &path });
     }
 }
 
@@ -55,7 +59,16 @@ impl Review<'_> {
                     })
                 };
                 match context.iter().find(|form| !has_wrong_type(form)) {
-                    Some(form) => form.iter().for_each(|inner| self.report(inner)),
+                    Some(form) => {
+                        // An unknown key explains a missing one.
+                        let is_unknown = |inner: &&ValidationError| {
+                            matches!(inner.kind(), Kind::AdditionalProperties { .. })
+                        };
+                        match form.iter().find(is_unknown) {
+                            Some(unknown) => self.report(unknown),
+                            None => form.iter().for_each(|inner| self.report(inner)),
+                        }
+                    }
                     None => self.wrong_value(path, error),
                 }
             }
@@ -84,8 +97,7 @@ impl Review<'_> {
         self.faults
             .push(Fault::at(&self.layer.nearest(&path).key_place(), message).with_help(help));
         self.misspelled.extend(meant);
-        let is_choice = schema::of(table).is_some_and(schema::is_choice);
-        self.refused.push(if is_choice { table.to_vec() } else { path });
+        self.refused.push(path);
     }
 
     fn wrong_value(&mut self, mut path: Vec<String>, error: &ValidationError) {

@@ -38,6 +38,7 @@ impl Resolver<'_> {
             raw.value.and_then(|value| match (value, &self.root.nearest(&key("value")).content) {
                 (Constant::Text(template), _) => Some(self.expand(&key("value"), &template)?.text),
                 (Constant::Boolean(flag), _) => Some(flag.to_string()),
+                // A float would lose digits.
                 (Constant::Number(_), Content::Number(digits)) => Some(digits.clone()),
                 (Constant::Number(number), _) => Some(number.to_string()),
             });

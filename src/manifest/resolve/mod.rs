@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use super::fault::Fault;
 use super::job::Job;
-use super::layers::{Merged, REQUIRED};
+use super::layers::Merged;
 use super::tree::{BACKSLASH_HELP, Node};
 use super::variables::{Expanded, Variables};
 use super::{Purpose, raw};
@@ -31,7 +31,7 @@ pub fn job(
     faults: &mut Vec<Fault>,
 ) -> Option<Job> {
     let Merged { root, files, is_whole } = merged;
-    for key in REQUIRED.iter().filter(|key| is_whole && root.lacks(*key)) {
+    for key in raw::REQUIRED.iter().filter(|key| is_whole && root.lacks(*key)) {
         let message = format!("{} does not set `{}`", path.display(), key.join("."));
         let help = "a job needs `source.paths`, `target.url` and `target.table`".to_owned();
         faults.push(Fault::in_file(path, message).with_help(help));
