@@ -1,10 +1,17 @@
 //! Columns, types and keys as plain data, and how a field becomes a value.
 
 mod definition;
+mod encoder;
 mod mapping;
+mod readings;
 mod record;
 pub mod row;
+mod stored;
+mod value;
 
 pub use definition::*;
+pub use encoder::{Encoded, RowEncoder};
 pub use mapping::*;
+pub use readings::{Evidence, Readings, Unsettled};
 pub use record::*;
+pub use stored::{comparable, stored_cell};

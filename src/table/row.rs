@@ -49,3 +49,26 @@ pub fn unescape(cell: &[u8]) -> Cow<'_, [u8]> {
     }
     Cow::Owned(value)
 }
+
+/// Appends the cell that stands for `value`.
+pub fn escape(value: &[u8], out: &mut Vec<u8>) {
+    if !needs_escape(value) {
+        return out.extend_from_slice(value);
+    }
+    for &byte in value {
+        match byte {
+            b'\t' => out.extend_from_slice(br"\t"),
+            b'\n' => out.extend_from_slice(br"\n"),
+            0 => out.extend_from_slice(br"\0"),
+            b'\\' => out.extend_from_slice(br"\\"),
+            _ => out.push(byte),
+        }
+    }
+}
+
+pub(super) fn needs_escape(value: &[u8]) -> bool {
+    // Without an early exit the loop is vectorized.
+    value
+        .iter()
+        .fold(false, |found, &b| found | (b == b'\t') | (b == b'\n') | (b == 0) | (b == b'\\'))
+}

@@ -1,0 +1,134 @@
+//! A record becomes a row.
+
+use super::readings::Finding;
+use super::value::{Converter, Fault, Outcome, Shortcut};
+use super::{Evidence, Feed, FieldKind, Mapping, Readings, Record, Refusal, Table};
+use crate::error::{Blame, Error, Result};
+use crate::manifest::Job;
+
+/// Checks the records of one file against the table, and spells them as [rows](super::row).
+#[derive(Debug)]
+pub struct RowEncoder {
+    cells: Vec<Cell>,
+    /// A constant stands for its column's default.
+    has_default: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Encoded {
+    /// A cell is [`DEFAULT`](super::row::DEFAULT).
+    pub has_default: bool,
+    /// A value has two readings, so the row must be encoded again once they are settled.
+    pub undecided: bool,
+}
+
+#[derive(Debug)]
+enum Cell {
+    Field { field: usize, column: usize, shortcut: Shortcut, converter: Box<Converter> },
+    Fixed(Vec<u8>),
+}
+
+impl RowEncoder {
+    /// `delimiter` is that of a delimited file: it bears on how `1,234` and `1.234` are read.
+    pub fn new(
+        table: &Table,
+        job: &Job,
+        mapping: &Mapping,
+        delimiter: Option<&[u8]>,
+        readings: &Readings,
+    ) -> Result<Self> {
+        let mut encoder = Self { cells: Vec::new(), has_default: false };
+        for &(column, ref feed) in &mapping.feeds {
+            let converter = Converter::new(table, column, job, delimiter, readings.of(column))?;
+            let cell = match feed {
+                &Feed::Field(field) => {
+                    let shortcut = Shortcut::new(&converter);
+                    Cell::Field { field, column, shortcut, converter: Box::new(converter) }
+                }
+                Feed::Constant(text) => encoder.fixed(converter, text, Blame::Manifest, "value")?,
+                Feed::Path(text) => encoder.fixed(converter, text, Blame::Input, "from_path")?,
+            };
+            encoder.cells.push(cell);
+        }
+        Ok(encoder)
+    }
+
+    fn fixed(&mut self, converter: Converter, text: &str, blame: Blame, key: &str) -> Result<Cell> {
+        let mut cell = Vec::new();
+        let (converter, kind) = converter.for_constant(text);
+        let fault = match converter.convert(text.as_bytes(), kind, &mut cell) {
+            Ok(Outcome::Value(Finding::Undecided(reading))) => {
+                Fault::reading(reading.doubt(), reading)
+            }
+            Ok(outcome) => {
+                self.has_default |= outcome == Outcome::Default;
+                return Ok(Cell::Fixed(cell));
+            }
+            Err(fault) => fault,
+        };
+        let name = &converter.column.name;
+        let Refusal { reason, help, .. } = fault.refusal(text.as_bytes(), name);
+        Err(Error { help, ..Error::new(blame, format!("columns.{name}.{key}: {reason}")) })
+    }
+
+    /// Appends the record's row, with its cells in the mapping's order. On failure `row` is left
+    /// as it was.
+    pub fn encode(
+        &self,
+        record: &Record<'_>,
+        row: &mut Vec<u8>,
+        evidence: &mut Evidence,
+    ) -> Result<Encoded, Box<Refusal>> {
+        if let Some(flaw) = record.flaw {
+            return Err(Box::new(flaw.clone()));
+        }
+        let start = row.len();
+        let mut encoded = Encoded { has_default: self.has_default, undecided: false };
+        for cell in &self.cells {
+            match cell {
+                Cell::Fixed(cell) => row.extend_from_slice(cell),
+                &Cell::Field { field, column, ref shortcut, ref converter } => {
+                    let point_is_known = || evidence.has_decimal_point(column);
+                    if !shortcut.copy(record, record.fields[field], point_is_known, row) {
+                        convert(converter, record, (field, column), row, evidence, &mut encoded)
+                            .inspect_err(|_| row.truncate(start))?;
+                    }
+                }
+            }
+            row.push(b'\t');
+        }
+        match row[start..].last_mut() {
+            Some(last) => *last = b'\n',
+            None => row.push(b'\n'),
+        }
+        Ok(encoded)
+    }
+}
+
+#[inline(never)]
+fn convert(
+    converter: &Converter,
+    record: &Record<'_>,
+    (field, column): (usize, usize),
+    row: &mut Vec<u8>,
+    evidence: &mut Evidence,
+    encoded: &mut Encoded,
+) -> Result<(), Box<Refusal>> {
+    let kind = record.fields[field].kind;
+    let value = match kind {
+        FieldKind::Null | FieldKind::Absent => &[],
+        _ => record.bytes(record.fields[field]),
+    };
+    match converter.convert(value, kind, row) {
+        Ok(Outcome::Default) => encoded.has_default = true,
+        Ok(Outcome::Value(finding)) => {
+            encoded.undecided |= matches!(finding, Finding::Undecided(_));
+            evidence.note(finding, column, (record.offset, field), value);
+        }
+        Err(fault) => {
+            let refusal = fault.refusal(value, &converter.column.name);
+            return Err(Box::new(Refusal { field: Some(field), column: Some(column), ..refusal }));
+        }
+    }
+    Ok(())
+}

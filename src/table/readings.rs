@@ -1,0 +1,225 @@
+//! Values that can be read two ways, and how the other rows of their column settle which.
+
+use std::collections::BTreeMap;
+
+use super::Table;
+use super::value::shown;
+use crate::manifest::{DateOrder, DecimalMark, Job, Source};
+
+/// One of the two ways to read a column's numbers or dates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Reading {
+    Decimal(DecimalMark),
+    Date(DateOrder),
+}
+
+/// The date order or decimal mark of each column whose values have settled it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Readings {
+    columns: BTreeMap<usize, Reading>,
+}
+
+/// What values have proved about their columns.
+#[derive(Clone, Debug, Default)]
+pub struct Evidence {
+    columns: Vec<ColumnEvidence>,
+}
+
+/// A column that could be read two ways, or that mixes them, and the value to show for it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unsettled {
+    pub message: String,
+    pub help: String,
+    pub file: u32,
+    pub offset: u64,
+    pub field: usize,
+}
+
+#[derive(Clone, Debug, Default)]
+struct ColumnEvidence {
+    /// By [`Reading::side`].
+    proofs: [Option<Witness>; 2],
+    undecided: Option<Witness>,
+}
+
+#[derive(Clone, Debug)]
+struct Witness {
+    file: u32,
+    offset: u64,
+    field: usize,
+    shown: String,
+    /// What the value proves or, if it is undecided, either of its readings.
+    reading: Reading,
+}
+
+/// What one value says about its column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Finding {
+    Nothing,
+    Proves(Reading),
+    /// It has this reading and the opposite one.
+    Undecided(Reading),
+}
+
+impl Reading {
+    pub const POINT: Self = Self::Decimal(DecimalMark::Point);
+    pub const COMMA: Self = Self::Decimal(DecimalMark::Comma);
+    pub const DAY_FIRST: Self = Self::Date(DateOrder::DayFirst);
+    pub const MONTH_FIRST: Self = Self::Date(DateOrder::MonthFirst);
+
+    fn side(self) -> usize {
+        usize::from(matches!(self, Self::COMMA | Self::MONTH_FIRST))
+    }
+
+    fn is_given_by(self, source: &Source) -> bool {
+        match self {
+            Self::Decimal(_) => source.decimal.is_some(),
+            Self::Date(_) => source.date_order.is_some(),
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::POINT => "a decimal point",
+            Self::COMMA => "a decimal comma",
+            Self::DAY_FIRST => "the day first",
+            Self::MONTH_FIRST => "the month first",
+        }
+    }
+
+    /// A clause for a value that has this reading and its opposite.
+    pub fn doubt(self) -> &'static str {
+        match self {
+            Self::Decimal(_) => "could have a fraction or be grouped in thousands",
+            Self::Date(_) => "could have the day or the month first",
+        }
+    }
+
+    pub fn help(self) -> &'static str {
+        match self {
+            Self::Decimal(_) => r#"set source.decimal to "." or "," to say which marks a fraction"#,
+            Self::Date(_) => r#"set source.date_order to "dmy" or "mdy" to say which comes first"#,
+        }
+    }
+}
+
+impl Readings {
+    pub(super) fn of(&self, column: usize) -> Option<Reading> {
+        self.columns.get(&column).copied()
+    }
+
+    /// What was taken, for the summary. A decimal point goes without saying.
+    pub fn taken(&self, table: &Table) -> Vec<String> {
+        let notable = self.columns.iter().filter(|(_, reading)| **reading != Reading::POINT);
+        notable
+            .map(|(&column, reading)| {
+                let taken = match *reading {
+                    Reading::Decimal(_) => "decimal comma",
+                    Reading::DAY_FIRST => "date order dmy",
+                    Reading::MONTH_FIRST => "date order mdy",
+                };
+                format!("{taken} in {}", table.columns[column].name)
+            })
+            .collect()
+    }
+}
+
+impl Evidence {
+    /// Adds what one split of a file showed. The earliest witness stays, in whatever order
+    /// splits come.
+    pub fn absorb(&mut self, file: u32, split: Evidence) {
+        for (column, found) in split.columns.into_iter().enumerate() {
+            let ColumnEvidence { proofs: [first, second], undecided } = self.column(column);
+            let [new_first, new_second] = found.proofs;
+            for (kept, new) in
+                [(first, new_first), (second, new_second), (undecided, found.undecided)]
+            {
+                let new = new.map(|witness| Witness { file, ..witness });
+                *kept = kept.take().into_iter().chain(new).min_by_key(Witness::place);
+            }
+        }
+    }
+
+    /// Some rows are unusable until they are read again with the settled [`Readings`].
+    pub fn has_undecided(&self) -> bool {
+        self.columns.iter().any(|column| column.undecided.is_some())
+    }
+
+    pub fn settle(&self, table: &Table, job: &Job) -> Result<Readings, Unsettled> {
+        let mut readings = Readings::default();
+        for (index, (found, column)) in self.columns.iter().zip(&table.columns).enumerate() {
+            let name = &column.name;
+            match (&found.proofs, &found.undecided) {
+                ([Some(a), Some(b)], _) => {
+                    let (early, late) = if a.place() <= b.place() { (a, b) } else { (b, a) };
+                    return Err(late.unsettled(format!(
+                        "column {name} mixes two readings: {} has {}, but the earlier {} has {}",
+                        late.shown,
+                        late.reading.name(),
+                        early.shown,
+                        early.reading.name(),
+                    )));
+                }
+                ([Some(proof), None] | [None, Some(proof)], _) => {
+                    if !proof.reading.is_given_by(&job.source) {
+                        readings.columns.insert(index, proof.reading);
+                    }
+                }
+                ([None, None], Some(value)) => {
+                    return Err(value.unsettled(format!(
+                        "column {name} is ambiguous: {} {}, and no other row settles it",
+                        value.shown,
+                        value.reading.doubt(),
+                    )));
+                }
+                ([None, None], None) => {}
+            }
+        }
+        Ok(readings)
+    }
+
+    #[inline]
+    pub(super) fn has_decimal_point(&self, column: usize) -> bool {
+        self.columns.get(column).is_some_and(|found| found.proofs[Reading::POINT.side()].is_some())
+    }
+
+    /// Offsets rise within a split, so its first witness is its earliest.
+    pub(super) fn note(
+        &mut self,
+        finding: Finding,
+        column: usize,
+        (offset, field): (u64, usize),
+        value: &[u8],
+    ) {
+        let (slot, reading) = match finding {
+            Finding::Nothing => return,
+            Finding::Proves(reading) => (&mut self.column(column).proofs[reading.side()], reading),
+            Finding::Undecided(reading) => (&mut self.column(column).undecided, reading),
+        };
+        slot.get_or_insert_with(|| Witness {
+            file: 0,
+            offset,
+            field,
+            shown: shown(value),
+            reading,
+        });
+    }
+
+    fn column(&mut self, column: usize) -> &mut ColumnEvidence {
+        if self.columns.len() <= column {
+            self.columns.resize_with(column + 1, ColumnEvidence::default);
+        }
+        &mut self.columns[column]
+    }
+}
+
+impl Witness {
+    fn place(&self) -> (u32, u64) {
+        (self.file, self.offset)
+    }
+
+    fn unsettled(&self, message: String) -> Unsettled {
+        let Self { file, offset, field, .. } = *self;
+        Unsettled { message, help: self.reading.help().to_owned(), file, offset, field }
+    }
+}

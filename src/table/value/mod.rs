@@ -1,0 +1,264 @@
+//! A field becomes a cell: first what all columns share, then a file for each family of types.
+
+mod address;
+pub(super) mod binary;
+mod calendar;
+mod charset;
+mod fault;
+pub(super) mod json;
+mod member;
+pub(super) mod number;
+mod numeral;
+mod pattern;
+mod shortcut;
+mod text;
+mod time;
+mod zone;
+
+use std::borrow::Cow;
+
+pub(super) use fault::{Fault, shown};
+pub(super) use shortcut::Shortcut;
+
+use super::readings::{Finding, Reading};
+use super::{Column, ColumnType, FieldKind, Table, row};
+use crate::error::{Error, Result};
+use crate::manifest::{ColumnRule, Decode, Job};
+use fault::Help;
+use member::Members;
+use number::Number;
+use text::Text;
+use time::Time;
+
+/// Reads one column's fields, however they are spelled.
+#[derive(Debug)]
+pub(super) struct Converter {
+    pub column: Column,
+    family: Family,
+    /// Unquoted fields that stand for NULL.
+    nulls: Vec<String>,
+    has_own_nulls: bool,
+    trim: bool,
+    decode: Option<Decode>,
+}
+
+#[derive(Debug)]
+enum Family {
+    Number(Number),
+    Time(Time),
+    Text(Text),
+    Binary { max_bytes: u64, padded: bool },
+    Enum(Members),
+    Set(Members),
+    Json { normalized: bool, round: bool },
+    Uuid,
+    Inet { v6: bool },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Outcome {
+    Value(Finding),
+    Default,
+}
+
+/// What is known of a column's decimal mark or date order before its values are read.
+#[derive(Clone, Copy, Debug)]
+struct Known {
+    /// By the manifest.
+    given: Option<Reading>,
+    /// By an earlier pass over the column.
+    settled: Option<Reading>,
+}
+
+impl Converter {
+    pub fn new(
+        table: &Table,
+        column: usize,
+        job: &Job,
+        delimiter: Option<&[u8]>,
+        settled: Option<Reading>,
+    ) -> Result<Self> {
+        let no_rule = ColumnRule::default();
+        let rule = rule_for(table, column, job).unwrap_or(&no_rule);
+        let column = &table.columns[column];
+        check_rule(column, rule)?;
+        let round = rule.round;
+        let family = match &column.kind {
+            ColumnType::Integer { .. }
+            | ColumnType::Decimal { .. }
+            | ColumnType::Float { .. }
+            | ColumnType::Bit { .. } => {
+                let known = Known { given: job.source.decimal.map(Reading::Decimal), settled };
+                Family::Number(Number::new(&column.kind, round, known, delimiter))
+            }
+            ColumnType::Date
+            | ColumnType::Time { .. }
+            | ColumnType::DateTime { .. }
+            | ColumnType::Timestamp { .. }
+            | ColumnType::Year => {
+                let known = Known { given: job.source.date_order.map(Reading::Date), settled };
+                let zone = zone::Zone::new(job.source.time_zone.as_ref(), &table.zone);
+                Family::Time(Time::new(&column.kind, rule, known, zone)?)
+            }
+            ColumnType::Text { limit, padded, charset, .. } => {
+                Family::Text(Text::new(*limit, *padded, charset))
+            }
+            &ColumnType::Binary { max_bytes, padded } => Family::Binary { max_bytes, padded },
+            ColumnType::Enum { members, ignores_case } => {
+                Family::Enum(Members::new(members, *ignores_case))
+            }
+            ColumnType::Set { members, ignores_case } => {
+                Family::Set(Members::new(members, *ignores_case))
+            }
+            &ColumnType::Json { normalized } => Family::Json { normalized, round },
+            ColumnType::Uuid => Family::Uuid,
+            &ColumnType::Inet { v6 } => Family::Inet { v6 },
+            ColumnType::Unsupported => {
+                let Column { name, declared, .. } = column;
+                let message = format!("column {name} is {declared}, which loadrun cannot load");
+                let help = r#"name its field "-" in source.fields to leave it to its default"#;
+                return Err(Error::manifest(message).help(help));
+            }
+        };
+        Ok(Self {
+            column: column.clone(),
+            family,
+            nulls: rule.null.as_ref().unwrap_or(&job.source.null).clone(),
+            has_own_nulls: rule.null.is_some(),
+            trim: rule.trim,
+            decode: rule.decode,
+        })
+    }
+
+    /// How to read text that comes from the manifest or a file's name, where the habits of the
+    /// file's own fields do not hold.
+    pub fn for_constant(mut self, text: &str) -> (Self, FieldKind) {
+        if let Family::Number(number) = &mut self.family
+            && !text.contains(',')
+        {
+            number.known.given = Some(Reading::POINT);
+        }
+        let kind = if self.has_own_nulls { FieldKind::Bare } else { FieldKind::Quoted };
+        (self, kind)
+    }
+
+    /// Appends the field's cell. After a fault or an undecided value, what was appended is junk.
+    pub fn convert(
+        &self,
+        value: &[u8],
+        kind: FieldKind,
+        out: &mut Vec<u8>,
+    ) -> Result<Outcome, Fault> {
+        let is_marker = |value: &[u8]| {
+            kind == FieldKind::Bare && self.nulls.iter().any(|null| null.as_bytes() == value)
+        };
+        if matches!(kind, FieldKind::Null | FieldKind::Absent) || is_marker(value) {
+            return self.nothing(kind, out);
+        }
+        if let (Family::Uuid, FieldKind::Bytes, Ok(bytes)) = (&self.family, kind, value.try_into())
+        {
+            address::write_uuid(bytes, out);
+            return Ok(Outcome::Value(Finding::Nothing));
+        }
+        let is_scalar = self.family.is_scalar();
+        let value = match self.trim || is_scalar {
+            true => str::from_utf8(value).map_or(value, |text| text.trim().as_bytes()),
+            false => value,
+        };
+        if is_marker(value) || is_scalar && is_word_for_null(value) {
+            return self.nothing(kind, out);
+        }
+        let value = match self.decode {
+            Some(decode) => Cow::Owned(binary::decode(value, decode)?),
+            None => Cow::Borrowed(value),
+        };
+        self.write(&value, kind == FieldKind::Typed, out).map(Outcome::Value)
+    }
+
+    fn write(&self, value: &[u8], typed: bool, out: &mut Vec<u8>) -> Result<Finding, Fault> {
+        let declared = self.column.declared.as_str();
+        let text =
+            || simdutf8::basic::from_utf8(value).map_err(|_| Fault::new("is not valid UTF-8 text"));
+        match &self.family {
+            Family::Number(number) => return number.write(text()?, typed, declared, out),
+            Family::Time(time) => return time.write(text()?, typed, declared, out),
+            Family::Text(column) => column.write(text()?, declared, out),
+            &Family::Binary { max_bytes, padded } => {
+                binary::write(value, max_bytes, padded, self.decode.is_some(), declared, out)
+            }
+            Family::Enum(members) => members.write_one(text()?, out),
+            Family::Set(members) => members.write_set(text()?, out),
+            &Family::Json { normalized, round } => json::write(text()?, normalized, round, out),
+            Family::Uuid => address::uuid(text()?, out),
+            &Family::Inet { v6 } => address::inet(text()?, v6, out),
+        }?;
+        Ok(Finding::Nothing)
+    }
+
+    /// The cell for a field that holds no value.
+    fn nothing(&self, kind: FieldKind, out: &mut Vec<u8>) -> Result<Outcome, Fault> {
+        let Column { nullable, has_default, auto_increment, .. } = self.column;
+        if has_default && !auto_increment && (!nullable || kind == FieldKind::Absent) {
+            out.extend_from_slice(row::DEFAULT);
+            return Ok(Outcome::Default);
+        }
+        if nullable || auto_increment {
+            out.extend_from_slice(row::NULL);
+        } else if self.family.is_scalar() || self.write(b"", false, out).is_err() {
+            return Err(Fault::new("is no value, and the column is NOT NULL without a default"));
+        }
+        Ok(Outcome::Value(Finding::Nothing))
+    }
+}
+
+impl Family {
+    /// Spaces around a value mean nothing, and no value is spelled like a word for NULL.
+    fn is_scalar(&self) -> bool {
+        matches!(self, Self::Number(_) | Self::Time(_) | Self::Uuid | Self::Inet { .. })
+    }
+}
+
+impl Known {
+    /// The reading to take for a value that by itself `shows` one, or has both `either` and its
+    /// opposite. `None` is undecided.
+    fn choose(self, shows: Option<Reading>) -> Result<Option<Reading>, Fault> {
+        match (self.given, self.settled, shows) {
+            (None, Some(settled), Some(shown)) if settled != shown => {
+                let (shown_name, settled_name) = (shown.name(), settled.name());
+                let clause = format!("has {shown_name}, but other rows have {settled_name}");
+                Err(Fault::reading(clause, shown))
+            }
+            _ => Ok(self.given.or(self.settled).or(shows)),
+        }
+    }
+}
+
+fn is_word_for_null(value: &[u8]) -> bool {
+    ["", "NULL", "N/A", "NA"].iter().any(|word| value.eq_ignore_ascii_case(word.as_bytes()))
+}
+
+/// Column names ignore case, as on the server.
+fn rule_for<'a>(table: &Table, column: usize, job: &'a Job) -> Option<&'a ColumnRule> {
+    let folded = |name: &'_ str| name.to_lowercase();
+    let name = folded(&table.columns[column].name);
+    job.columns.iter().find(|rule| folded(&rule.name) == name)
+}
+
+fn check_rule(column: &Column, rule: &ColumnRule) -> Result<()> {
+    use ColumnType::*;
+    let kind = &column.kind;
+    let has_clock = matches!(kind, Time { .. } | DateTime { .. } | Timestamp { .. });
+    let has_digits = matches!(kind, Integer { .. } | Decimal { .. } | Float { .. } | Json { .. });
+    let holds_bytes = matches!(kind, Binary { .. } | Text { .. } | Json { .. });
+    let (key, applies_to) = if rule.format.is_some() && !has_clock && !matches!(kind, Date | Year) {
+        ("format", "dates and times")
+    } else if rule.round && !has_digits && !has_clock {
+        ("round", "numbers, times and JSON")
+    } else if rule.decode.is_some() && !holds_bytes {
+        ("decode", "binary, text and JSON")
+    } else {
+        return Ok(());
+    };
+    let message = format!("columns.{}.{key} cannot apply to {}", rule.name, column.declared);
+    Err(Error::manifest(message).help(format!("remove it: {key} is for {applies_to}")))
+}

@@ -1,0 +1,220 @@
+//! Integer, BIT, DECIMAL, FLOAT and DOUBLE columns.
+
+use std::io::Write;
+use std::str::FromStr;
+
+use super::numeral::{Misfit, Numeral};
+use super::{Fault, Help, Known};
+use crate::manifest::DecimalMark;
+use crate::table::ColumnType;
+use crate::table::readings::{Finding, Reading};
+
+#[derive(Debug)]
+pub(super) struct Number {
+    pub shape: Shape,
+    pub known: Known,
+    round: bool,
+    delimiter: Option<u8>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Shape {
+    Integer { min: i64, max: u64 },
+    Decimal { precision: u8, scale: u8, unsigned: bool },
+    Float { double: bool, unsigned: bool, digits: Option<(u8, u8)> },
+}
+
+impl Number {
+    pub fn new(kind: &ColumnType, round: bool, known: Known, delimiter: Option<&[u8]>) -> Self {
+        let shape = match *kind {
+            ColumnType::Integer { min, max } => Shape::Integer { min, max },
+            ColumnType::Bit { width } => {
+                Shape::Integer { min: 0, max: u64::MAX >> (64 - width.clamp(1, 64)) }
+            }
+            ColumnType::Decimal { precision, scale, unsigned } => {
+                Shape::Decimal { precision, scale, unsigned }
+            }
+            ColumnType::Float { double, unsigned, digits } => {
+                Shape::Float { double, unsigned, digits }
+            }
+            _ => unreachable!("{kind:?} is not a number"),
+        };
+        let delimiter = delimiter.filter(|bytes| bytes.len() == 1).map(|bytes| bytes[0]);
+        Self { shape, known, round, delimiter }
+    }
+
+    pub fn write(
+        &self,
+        text: &str,
+        typed: bool,
+        declared: &str,
+        out: &mut Vec<u8>,
+    ) -> Result<Finding, Fault> {
+        let point = Numeral::parse(text, DecimalMark::Point);
+        if typed || !text.bytes().any(|byte| byte == b'.' || byte == b',') {
+            let numeral = point.or_else(|| self.truth(text)).ok_or_else(not_a_number)?;
+            return self.store(numeral, declared, out).map(|()| Finding::Nothing);
+        }
+        let comma = Numeral::parse(text, DecimalMark::Comma);
+        let shows = match (point, comma) {
+            (None, None) => return Err(not_a_number()),
+            (Some(_), None) => Some(Reading::POINT),
+            (None, Some(_)) => Some(Reading::COMMA),
+            (Some(point), Some(comma)) => self.usual_reading(text, point, comma),
+        };
+        let Some(reading) = self.known.choose(shows)? else {
+            return Ok(Finding::Undecided(Reading::POINT));
+        };
+        let (numeral, other) =
+            if reading == Reading::POINT { (point, comma) } else { (comma, point) };
+        let numeral = numeral.ok_or_else(|| {
+            Fault::reading(format!("is not a number with {}", reading.name()), reading)
+        })?;
+        let could_be_grouped = other.is_some() && self.known.given.is_none();
+        self.store(numeral, declared, out)
+            .map_err(|fault| if could_be_grouped { fault.or_grouped() } else { fault })?;
+        Ok(if shows == Some(reading) { Finding::Proves(reading) } else { Finding::Nothing })
+    }
+
+    /// Files with semicolons come from places that write decimal commas.
+    pub fn doubts_points(&self) -> bool {
+        self.delimiter == Some(b';')
+    }
+
+    /// How `1,234` or `1.234` is read when nothing else is known, if at all.
+    fn usual_reading(&self, text: &str, point: Numeral, comma: Numeral) -> Option<Reading> {
+        let takes_fractions = self.round
+            || match self.shape {
+                Shape::Integer { .. } => false,
+                Shape::Decimal { scale, .. } => scale > 0,
+                Shape::Float { digits, .. } => digits.is_none_or(|(_, scale)| scale > 0),
+            };
+        if !self.doubts_points() {
+            let is_usual = !takes_fractions || text.contains('.') || self.delimiter == Some(b',');
+            return is_usual.then_some(Reading::POINT);
+        }
+        match (takes_fractions, point.is_whole(), comma.is_whole()) {
+            (false, true, false) => Some(Reading::POINT),
+            (false, false, true) => Some(Reading::COMMA),
+            _ => None,
+        }
+    }
+
+    /// A word for true or false. Only a column as small as BOOLEAN takes the short ones.
+    fn truth(&self, text: &str) -> Option<Numeral<'static>> {
+        const WORDS: [[&str; 2]; 5] =
+            [["false", "true"], ["no", "yes"], ["f", "t"], ["n", "y"], ["off", "on"]];
+        let Shape::Integer { max, .. } = self.shape else { return None };
+        let words = if max <= u8::MAX.into() { &WORDS[..] } else { &WORDS[..2] };
+        let at = words.as_flattened().iter().position(|word| word.eq_ignore_ascii_case(text))?;
+        Numeral::parse(["0", "1"][at % 2], DecimalMark::Point)
+    }
+
+    fn store(&self, numeral: Numeral, declared: &str, out: &mut Vec<u8>) -> Result<(), Fault> {
+        let start = out.len();
+        let fixed = |(precision, scale): (u8, u8), out: &mut Vec<u8>| {
+            let places = (precision.saturating_sub(scale), scale);
+            numeral.write_fixed(places, self.round, out).map_err(|misfit| match misfit {
+                Misfit::TooLarge => Fault::out_of_range(declared),
+                Misfit::TooPrecise => Fault::too_precise(declared),
+            })
+        };
+        let in_range = match self.shape {
+            Shape::Integer { min, max } => {
+                fixed((20, 0), out)?;
+                parse::<i128>(&out[start..]).is_some_and(|n| (min.into()..=max.into()).contains(&n))
+            }
+            Shape::Decimal { precision, scale, unsigned } => {
+                fixed((precision, scale), out)?;
+                !unsigned || out[start] != b'-'
+            }
+            Shape::Float { double, unsigned, digits } => {
+                match digits {
+                    Some(digits) => fixed(digits, out)?,
+                    None => numeral.write_scientific(out),
+                }
+                // Straight to FLOAT: by way of DOUBLE it would be rounded twice.
+                let nearest = match double {
+                    true => parse::<f64>(&out[start..]),
+                    false => parse::<f32>(&out[start..]).map(f64::from),
+                };
+                let Some(nearest) = nearest.filter(|value| value.is_finite()) else {
+                    return Err(Fault::out_of_range(declared));
+                };
+                if nearest == 0.0 && !numeral.is_zero() && !self.round {
+                    let clause = format!("is too close to zero for {declared}");
+                    return Err(Fault::new(clause).help(Help::Round));
+                }
+                out.truncate(start);
+                write_float(nearest, digits, out);
+                if let Some(digits) = digits {
+                    self.check_rescaled(double, digits, declared, out, start)?;
+                }
+                !unsigned || nearest >= 0.0
+            }
+        };
+        if in_range { Ok(()) } else { Err(Fault::out_of_range(declared)) }
+    }
+
+    /// A server rounds a `FLOAT(M,D)` to its places in binary arithmetic, which can move the
+    /// value of the cell at `start`.
+    fn check_rescaled(
+        &self,
+        double: bool,
+        (precision, scale): (u8, u8),
+        declared: &str,
+        out: &mut Vec<u8>,
+        start: usize,
+    ) -> Result<(), Fault> {
+        let (sent, end) = (parse::<f64>(&out[start..]).unwrap_or(f64::NAN), out.len());
+        let whole = out[start..].iter().take_while(|&&byte| byte != b'.');
+        let whole_digits = whole.skip_while(|byte| matches!(byte, b'-' | b'0')).count();
+        if whole_digits > usize::from(precision.saturating_sub(scale)) {
+            return Err(Fault::out_of_range(declared));
+        }
+        let unit = power_of_ten(scale.into());
+        let kept = sent.floor() + ((sent - sent.floor()) * unit).round_ties_even() / unit;
+        write_float(narrowed(kept, double), Some((precision, scale)), out);
+        if out[start..end] != out[end..] && !self.round {
+            return Err(Fault::new(format!("would be changed by {declared}")).help(Help::Round));
+        }
+        out.drain(start..end);
+        Ok(())
+    }
+}
+
+fn not_a_number() -> Fault {
+    Fault::new("is not a number").help(Help::Null)
+}
+
+fn parse<T: FromStr>(text: &[u8]) -> Option<T> {
+    str::from_utf8(text).ok()?.parse().ok()
+}
+
+/// Correctly rounded, which `powi` is not.
+pub(super) fn power_of_ten(exponent: u64) -> f64 {
+    match 10_u128.checked_pow(exponent.min(99) as u32) {
+        Some(power) => power as f64,
+        None => format!("1e{exponent}").parse().unwrap_or(f64::INFINITY),
+    }
+}
+
+/// The value that a FLOAT or DOUBLE column keeps of a double.
+pub fn narrowed(value: f64, double: bool) -> f64 {
+    if double { value } else { f64::from(value as f32) }
+}
+
+/// A FLOAT too is spelled as a double, since that is what a server reads first: the shortest
+/// spelling of the largest FLOAT is out of range as a double.
+pub fn write_float(value: f64, digits: Option<(u8, u8)>, out: &mut Vec<u8>) {
+    // Servers differ on whether a zero keeps its sign.
+    let value = value + 0.0;
+    match digits {
+        Some((_, scale)) => drop(write!(out, "{value:.*}", usize::from(scale))),
+        None => {
+            let mut buffer = zmij::Buffer::new();
+            let text = buffer.format(value);
+            out.extend_from_slice(text.strip_suffix(".0").unwrap_or(text).as_bytes());
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! The ways to spell a number, read exactly however many digits it has.
+
+use crate::manifest::DecimalMark;
+
+/// What groups thousands whatever the decimal mark: spaces of several widths, and apostrophes.
+const GROUPERS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
+
+/// The number `0.DIGITS` times ten to the power of `point`.
+#[derive(Clone, Copy, Debug)]
+pub struct Numeral<'a> {
+    /// Never true of zero.
+    pub negative: bool,
+    /// From the first digit other than zero to the last, with the marks between them.
+    span: &'a [u8],
+    count: i64,
+    pub point: i64,
+}
+
+/// A numeral does not fit a number of decimal places.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Misfit {
+    TooLarge,
+    TooPrecise,
+}
+
+impl<'a> Numeral<'a> {
+    pub fn parse(text: &'a str, mark: DecimalMark) -> Option<Self> {
+        let (mark, other_mark) = match mark {
+            DecimalMark::Point => (b'.', ','),
+            DecimalMark::Comma => (b',', '.'),
+        };
+        let (negative, text) = split_sign(text);
+        let (mantissa, exponent) = match text.bytes().position(|byte| byte | 0x20 == b'e') {
+            Some(at) => (&text[..at], Some(parse_exponent(&text[at + 1..])?)),
+            None => (text, None),
+        };
+        let (whole, fraction) = match mantissa.bytes().position(|byte| byte == mark) {
+            Some(at) => (&mantissa[..at], &mantissa[at + 1..]),
+            None => (mantissa, ""),
+        };
+        let is_valid = (is_digits(whole) || exponent.is_none() && is_grouped(whole, other_mark))
+            && is_digits(fraction)
+            && whole.len() + fraction.len() > 0
+            && !mantissa.ends_with(',');
+        if !is_valid {
+            return None;
+        }
+
+        let digits_in = |bytes: &[u8]| bytes.iter().filter(|b| b.is_ascii_digit()).count() as i64;
+        let is_significant = |byte: &u8| matches!(byte, b'1'..=b'9');
+        let mantissa = mantissa.as_bytes();
+        let Some(first) = mantissa.iter().position(is_significant) else {
+            return Some(Self { negative: false, span: &[], count: 0, point: 0 });
+        };
+        let span = &mantissa[first..=mantissa.iter().rposition(is_significant)?];
+        let point = digits_in(whole.as_bytes()) - digits_in(&mantissa[..first]);
+        Some(Self { negative, span, count: digits_in(span), point: point + exponent.unwrap_or(0) })
+    }
+
+    pub fn digits(&self) -> impl Iterator<Item = u8> + use<'a> {
+        self.span.iter().copied().filter(u8::is_ascii_digit)
+    }
+
+    pub fn is_zero(&self) -> bool {
+        self.count == 0
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.count <= self.point
+    }
+
+    /// Appends the number with exactly `scale` decimal places and at most `whole_digits` before
+    /// them. Rounding is half away from zero.
+    pub fn write_fixed(
+        &self,
+        (whole_digits, scale): (u8, u8),
+        round: bool,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Misfit> {
+        let kept = self.point + i64::from(scale);
+        if self.point > i64::from(whole_digits) {
+            return Err(Misfit::TooLarge);
+        }
+        if self.count > kept && !round {
+            return Err(Misfit::TooPrecise);
+        }
+        // The number in units of its last place, without leading zeros.
+        let start = out.len();
+        let mut digits = self.digits();
+        if !self.is_zero() {
+            out.extend((0..kept).map(|_| digits.next().unwrap_or(b'0')));
+        }
+        if kept >= 0 && digits.next().is_some_and(|digit| digit >= b'5') {
+            increment(out, start);
+        }
+        let (length, scale) = (out.len() - start, usize::from(scale));
+        if length > usize::from(whole_digits) + scale {
+            return Err(Misfit::TooLarge);
+        }
+        for _ in length..=scale {
+            out.insert(start, b'0');
+        }
+        if scale > 0 {
+            out.insert(out.len() - scale, b'.');
+        }
+        if self.negative && length > 0 {
+            out.insert(start, b'-');
+        }
+        Ok(())
+    }
+
+    /// Appends the number as `-0.123e4`.
+    pub fn write_scientific(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(if self.negative { b"-0." } else { b"0." });
+        out.extend(self.digits());
+        out.push(b'e');
+        out.extend_from_slice(itoa::Buffer::new().format(self.point).as_bytes());
+    }
+}
+
+impl PartialEq for Numeral<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        (self.negative, self.point) == (other.negative, other.point)
+            && self.digits().eq(other.digits())
+    }
+}
+
+/// Adds one to the digits from `start` on.
+fn increment(out: &mut Vec<u8>, start: usize) {
+    for digit in out[start..].iter_mut().rev() {
+        if *digit < b'9' {
+            return *digit += 1;
+        }
+        *digit = b'0';
+    }
+    out.insert(start, b'1');
+}
+
+/// Whether the text has a minus, and what follows its sign.
+pub fn split_sign(text: &str) -> (bool, &str) {
+    match text.strip_prefix(['-', '\u{2212}']) {
+        Some(rest) => (true, rest),
+        None => (false, text.strip_prefix('+').unwrap_or(text)),
+    }
+}
+
+pub fn is_digits(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn parse_exponent(text: &str) -> Option<i64> {
+    // Beyond the length of any field, so that capping it changes no outcome.
+    const CAP: i64 = 1 << 40;
+    let (negative, digits) = split_sign(text);
+    (!digits.is_empty() && is_digits(digits)).then(|| {
+        let size = digits.bytes().fold(0, |sum, digit| CAP.min(sum * 10 + i64::from(digit - b'0')));
+        if negative { -size } else { size }
+    })
+}
+
+/// `1,234,567`, or `12,34,567` as in India.
+fn is_grouped(whole: &str, other_mark: char) -> bool {
+    let Some(grouper) = whole.chars().find(|c| !c.is_ascii_digit()) else { return false };
+    if grouper != other_mark && !GROUPERS.contains(&grouper) || whole.starts_with('0') {
+        return false;
+    }
+    let has_groups_of = |size: usize| {
+        let mut groups = whole.split(grouper).map(|group| is_digits(group).then_some(group.len()));
+        groups.next().flatten().is_some_and(|first| (1..=size).contains(&first))
+            && groups.next_back() == Some(Some(3))
+            && groups.all(|middle| middle == Some(size))
+    };
+    has_groups_of(3) || grouper == ',' && has_groups_of(2)
+}
