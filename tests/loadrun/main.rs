@@ -1,4 +1,7 @@
 //! Tests of the real binary against real servers, a module per topic. `scripts/test` runs them.
 
+mod dialects;
 mod rig;
+mod runs;
 mod support;
+mod values;
