@@ -1,9 +1,12 @@
 //! Finds the row that names a file's fields, in any format that has rows.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use crate::error::{Error, Result};
 use crate::manifest::Job;
 use crate::source::Naming;
-use crate::table::{Field, Mapping, Record, Table, known_names};
+use crate::table::{Evidence, Field, Mapping, Readings, Record, Refusal, RowEncoder, Table};
+use crate::table::{known_names, loose_chars};
 
 /// A header is looked for in this many rows.
 pub const ROWS: usize = 20;
@@ -73,7 +76,30 @@ impl Search<'_> {
 
     /// Whether the first `mapping.fields` fields of a row pass their columns' checks.
     pub fn would_load(&self, mapping: &Mapping, record: &Record<'_>) -> bool {
-        record.flaw.is_none() && record.fields.len() >= mapping.fields
+        self.count_loading(mapping, [record]) == 1
+    }
+
+    /// How many of these rows [would load](Self::would_load).
+    pub fn count_loading<'r>(
+        &self,
+        mapping: &Mapping,
+        records: impl IntoIterator<Item = &'r Record<'r>>,
+    ) -> usize {
+        let readings = Readings::default();
+        // The run reports a faulty rule when it makes its own encoder.
+        let Ok(encoder) = RowEncoder::new(self.table, self.job, mapping, self.delimiter, &readings)
+        else {
+            return 0;
+        };
+        let (mut row, mut evidence) = (Vec::new(), Evidence::default());
+        let loads = |record: &&Record<'_>| {
+            row.clear();
+            let fields = record.fields.get(..mapping.fields).filter(|_| record.flaw.is_none());
+            fields.is_some_and(|fields| {
+                encoder.encode(&Record { fields, ..**record }, &mut row, &mut evidence).is_ok()
+            })
+        };
+        records.into_iter().filter(loads).count()
     }
 
     fn check_titles(&self, header: usize, mapping: &Mapping) -> Result<()> {
@@ -106,6 +132,66 @@ impl Search<'_> {
         let help = error.help.as_ref().map_or(String::new(), |help| format!("{help} "));
         error.help(format!("{help}If line {line} is no header, set `source.header = false`."))
     }
+}
+
+/// Knows the header when it comes again, as in joined files: in any order or spelling.
+#[derive(Clone, Debug)]
+pub struct Repeat {
+    /// The bytes with which a name can start. They rule out nearly every row at its first field.
+    initials: [bool; 256],
+    longest: usize,
+    digest: u64,
+}
+
+impl Repeat {
+    pub fn of(header: &Record<'_>, fields: usize) -> Self {
+        let header = Record { fields: &header.fields[..fields], ..*header };
+        let mut initials = [false; 256];
+        for name in header.fields.iter().map(|field| header.bytes(*field)) {
+            let first = name.first().copied().unwrap_or(0);
+            let loose = name.iter().copied().find(|byte| !b" _".contains(byte)).unwrap_or(0);
+            for initial in [first, loose.to_ascii_lowercase(), loose.to_ascii_uppercase()] {
+                initials[usize::from(initial)] = true;
+            }
+        }
+        initials[usize::from(BYTE_ORDER_MARK.as_bytes()[0])] = true;
+        let longest = header.fields.iter().map(|field| header.bytes(*field).len()).max();
+        // Another spelling may add spaces, and a byte-order mark.
+        Self { initials, longest: 2 * longest.unwrap_or(0) + 8, digest: digest(&header) }
+    }
+
+    #[inline]
+    pub fn is(&self, record: &Record<'_>) -> bool {
+        let could_be_name = |field: &Field| {
+            let cell = record.bytes(*field);
+            self.initials[usize::from(cell.first().copied().unwrap_or(0))]
+                && cell.len() <= self.longest
+        };
+        record.fields.iter().all(could_be_name) && digest(record) == self.digest
+    }
+
+    pub fn refusal(&self) -> Refusal {
+        Refusal {
+            reason: "the row repeats the header".to_owned(),
+            help: Some("If files were joined, list them in `source.paths` instead.".to_owned()),
+            ..Refusal::default()
+        }
+    }
+}
+
+const BYTE_ORDER_MARK: &str = "\u{FEFF}";
+
+/// Of a row's cells as names, whatever their order.
+fn digest(record: &Record<'_>) -> u64 {
+    let hash = |field: &Field| {
+        let cell = String::from_utf8_lossy(record.bytes(*field));
+        // After a byte-order mark, quotes are taken for text.
+        let name = cell.strip_prefix(BYTE_ORDER_MARK).map_or(&*cell, |name| name.trim_matches('"'));
+        let mut hasher = DefaultHasher::new();
+        loose_chars(name).for_each(|letter| letter.hash(&mut hasher));
+        hasher.finish()
+    };
+    record.fields.iter().map(hash).fold(0, u64::wrapping_add)
 }
 
 /// A row's cells, without the blank ones at its end.

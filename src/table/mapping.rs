@@ -5,7 +5,7 @@ mod names;
 mod tests;
 
 use names::{DROP, Names, aliases, suggestion};
-pub use names::{check_rules, column_rules, known_names, loose_name};
+pub use names::{check_rules, column_rules, known_names, loose_chars, loose_name};
 
 use super::{Column, Table};
 use crate::error::{Error, Result};

@@ -53,7 +53,7 @@ impl LineEnding {
     }
 
     /// How many lines end in the first `length` bytes of `text`, as an editor would count them.
-    pub(super) fn count(&self, text: &[u8], length: usize) -> usize {
+    pub fn count(&self, text: &[u8], length: usize) -> usize {
         let counted = &text[..length];
         match self {
             Self::Exact(ending) if !ending.contains(&b'\n') => {

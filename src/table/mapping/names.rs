@@ -11,7 +11,11 @@ pub(super) const DROP: &str = "-";
 
 /// A name without its case, spaces and underscores.
 pub fn loose_name(name: &str) -> String {
-    name.chars().filter(|&c| c != '_' && !c.is_whitespace()).flat_map(char::to_lowercase).collect()
+    loose_chars(name).collect()
+}
+
+pub fn loose_chars(name: &str) -> impl Iterator<Item = char> {
+    name.chars().filter(|&c| c != '_' && !c.is_whitespace()).flat_map(char::to_lowercase)
 }
 
 /// Names, to be found by their closest spelling.

@@ -1,0 +1,119 @@
+//! A file's first rows, as one delimiter divides them.
+
+use std::collections::HashMap;
+
+use memchr::{memchr, memmem};
+
+use super::shape::is_blank;
+use super::syntax::{Dialect, Fault, Scanner};
+use crate::source::text::LineEnding;
+use crate::table::{Field, Record, Refusal};
+
+const MOST_ROWS: usize = 100;
+
+/// The start of a file, after any skipped lines.
+#[derive(Clone, Copy)]
+pub struct Window<'a> {
+    pub text: &'a [u8],
+    /// The file ends with it.
+    pub last: bool,
+    /// The line on which it starts.
+    pub line: u64,
+}
+
+pub struct Sample {
+    pub dialect: Dialect,
+    /// Without the empty ones.
+    pub rows: Vec<SampleRow>,
+    /// A quote that does not close comes after the rows.
+    pub stuck: bool,
+    /// One of the rows has a line ending.
+    ended: bool,
+}
+
+pub struct SampleRow {
+    pub line: u64,
+    /// Where the next row starts in the window.
+    pub next: usize,
+    pub fields: Vec<Field>,
+    text: Vec<u8>,
+    flaw: Option<Refusal>,
+}
+
+impl SampleRow {
+    /// As the search for a header wants it.
+    pub fn record(&self) -> Record<'_> {
+        let Self { line, text, fields, flaw, .. } = self;
+        Record { offset: *line, raw: text, text, fields, plain: false, flaw: flaw.as_ref() }
+    }
+}
+
+impl Sample {
+    /// Takes the line ending that gives the most even rows, since a CR may be an ending or text.
+    pub fn with_best_ending(dialect: &Dialect, window: Window<'_>) -> Self {
+        let take = |ending| Self::new(Dialect { ending, ..dialect.clone() }, window);
+        let (first, second) = endings(dialect, window);
+        let first = take(first);
+        second.map(take).filter(|second| second.evenness() > first.evenness()).unwrap_or(first)
+    }
+
+    pub fn new(dialect: Dialect, window: Window<'_>) -> Self {
+        let mut scanner = Scanner::new(&dialect, window.text, window.last);
+        let (mut rows, mut ended, mut line, mut counted) = (Vec::new(), false, window.line, 0);
+        let stuck = loop {
+            let Some(row) = scanner.next_row() else { break scanner.open_quote().is_some() };
+            if is_blank(&dialect, &window.text[row.start..row.end]) {
+                continue;
+            }
+            let (text, fields, fault) = scanner.values(&row);
+            if let Some(Fault::UnclosedQuote(_)) = fault {
+                break true;
+            }
+            line += dialect.ending.count(&window.text[counted..], row.start - counted) as u64;
+            counted = row.start;
+            ended |= dialect.ending.find(&window.text[row.end..row.next]).is_some();
+            let length = fields.iter().map(|field| field.end as usize).max().unwrap_or(0);
+            let (text, fields) = (text[..length].to_vec(), fields.to_vec());
+            let flaw = fault.map(|_| Refusal::default());
+            rows.push(SampleRow { line, next: row.next, fields, text, flaw });
+            if rows.len() == MOST_ROWS {
+                break false;
+            }
+        };
+        Self { dialect, rows, stuck, ended }
+    }
+
+    /// How many rows have more than one field.
+    pub fn divided_rows(&self) -> usize {
+        self.rows.iter().filter(|row| row.fields.len() > 1).count()
+    }
+
+    /// The rows of the commonest width, less the others.
+    fn evenness(&self) -> (bool, isize) {
+        let mut widths = HashMap::new();
+        for row in &self.rows {
+            *widths.entry(row.fields.len()).or_default() += 1;
+        }
+        let commonest: isize = widths.into_values().max().unwrap_or(0);
+        (self.ended, 2 * commonest - self.rows.len() as isize)
+    }
+}
+
+/// The line ending to take, and one that may fit better.
+fn endings(
+    dialect: &Dialect,
+    Window { text, last, .. }: Window<'_>,
+) -> (LineEnding, Option<LineEnding>) {
+    let exact = |ending: &str| LineEnding::Exact(ending.into());
+    let has_return = memchr(b'\r', text).is_some();
+    if dialect.escape.is_none() || dialect.quote.is_some() {
+        return (LineEnding::Lf, has_return.then_some(LineEnding::Any));
+    }
+    // A database escapes only its own line ending, so a value may well end in a bare CR.
+    let ends_in_lf = last && text.ends_with(b"\n") && !text.ends_with(b"\r\n");
+    if memmem::find(text, b"\r\n").is_some() && !ends_in_lf {
+        (exact("\r\n"), Some(exact("\n")))
+    } else {
+        (exact("\n"), has_return.then(|| exact("\r")).filter(|_| !ends_in_lf))
+    }
+}

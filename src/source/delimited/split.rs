@@ -1,0 +1,96 @@
+//! A stretch of whole records, scanned and checked for all that does not depend on a column.
+
+use std::sync::Arc;
+
+use simdutf8::basic::from_utf8;
+
+use super::Plan;
+use super::shape::is_blank;
+use super::syntax::{Fault, MAX_FIELDS, Scanner};
+use crate::error::Result;
+use crate::source::Split;
+use crate::source::text::{LineEnding, invalid_bytes};
+use crate::table::{Record, Refusal};
+
+pub struct TextSplit {
+    pub(super) plan: Arc<Plan>,
+    pub start: u64,
+    pub text: Vec<u8>,
+}
+
+impl Split for TextSplit {
+    fn start(&self) -> u64 {
+        self.start
+    }
+
+    fn for_each(self: Box<Self>, visit: &mut dyn FnMut(&Record<'_>)) -> Result<()> {
+        let Plan { dialect, shape, header, .. } = &*self.plan;
+        let all_utf8 = self.cuts_between_characters() && from_utf8(&self.text).is_ok();
+        let mut scanner = Scanner::new(dialect, &self.text, true);
+        while let Some(row) = scanner.next_row() {
+            let raw = &self.text[row.start..row.end];
+            if shape.fields != 1 && is_blank(dialect, raw) {
+                continue;
+            }
+            let (text, fields, fault) = scanner.values(&row);
+            let offset = self.start + row.start as u64;
+            let mut record = Record { offset, raw, text, fields, plain: row.plain, flaw: None };
+            let flaw = if let Some(fault) = fault {
+                self.refusal(fault)?
+            } else if !all_utf8 && let Some(field) = first_invalid(&record) {
+                invalid_bytes(self.plan.encoding, Some(field))
+            } else if !shape.fits(fields) {
+                shape.refusal(fields, dialect.ending.find(raw).is_some())
+            } else {
+                record.fields = &fields[..shape.fields];
+                match header {
+                    Some(header) if header.is(&record) => header.refusal(),
+                    _ => {
+                        visit(&record);
+                        continue;
+                    }
+                }
+            };
+            visit(&Record { flaw: Some(&flaw), ..record });
+        }
+        Ok(())
+    }
+}
+
+impl TextSplit {
+    /// A separator given in hex may be part of a character.
+    fn cuts_between_characters(&self) -> bool {
+        let dialect = &self.plan.dialect;
+        from_utf8(&dialect.delimiter).is_ok()
+            && !matches!(&dialect.ending, LineEnding::Exact(ending) if from_utf8(ending).is_err())
+    }
+
+    fn refusal(&self, fault: Fault) -> Result<Refusal> {
+        let (field, reason, help) = match fault {
+            Fault::UnclosedQuote(at) => {
+                return Err(self.plan.unclosed_quote(self.start + at as u64));
+            }
+            Fault::TextAfterQuote { field } => (
+                Some(field),
+                "text follows the closing quote".to_owned(),
+                "Double a quote within quotes. If quotes are ordinary text, set \
+                 `source.quote = \"\"`; if a backslash escapes them, `source.escape = \"\\\\\"`.",
+            ),
+            Fault::LoneEscape { field } => (
+                Some(field),
+                "the file ends in an escape character".to_owned(),
+                "If it is ordinary text, remove `source.escape`.",
+            ),
+            Fault::TooManyFields => (
+                None,
+                format!("the row has more than the limit of {MAX_FIELDS} fields"),
+                "If rows end in something else, set `source.line_ending`.",
+            ),
+        };
+        Ok(Refusal { field, column: None, reason, help: Some(help.to_owned()) })
+    }
+}
+
+fn first_invalid(record: &Record<'_>) -> Option<usize> {
+    record.fields.iter().position(|field| from_utf8(record.bytes(*field)).is_err())
+}

@@ -1,0 +1,221 @@
+//! Settles from a file's first rows what the manifest leaves open.
+
+use std::cmp::Reverse;
+
+use encoding_rs::{Encoding, UTF_8};
+use memchr::memchr;
+
+use super::Plan;
+use super::sample::{Sample, Window};
+use super::shape::USUAL_DELIMITERS;
+use super::syntax::Dialect;
+use super::trial::Trial;
+use crate::error::{Error, Result};
+use crate::manifest::{Job, Source};
+use crate::source::header::{self, Repeat, Search};
+use crate::source::text::{LineEnding, MAX_RECORD, Text};
+use crate::source::{Layout, SourceFile};
+use crate::table::{Mapping, Table};
+
+const FIRST_WINDOW: usize = 64 << 10;
+/// From this size on, a window need hold no more than one row.
+const WIDE_WINDOW: usize = 4 << 20;
+
+/// Leaves `text` at the first row of data.
+pub fn survey(text: &mut Text, file: &SourceFile, job: &Job, table: &Table) -> Result<Plan> {
+    let encoding = text.encoding();
+    let mut dialect = given_dialect(&job.source, encoding);
+    refuse_wide_characters(text, file, &dialect)?;
+    let skipped = skip_lines(text, &mut dialect, job.source.skip_lines)?;
+
+    let base = Search { table, job, file: &file.name, delimiter: None, rows: &[] };
+    let look = |text: &[u8], last| samples(&dialect, Window { text, last, line: skipped + 1 });
+    let samples = text.search(FIRST_WINDOW, look)?.ok_or_else(|| text.too_long(&dialect.ending))?;
+    let mut trials: Vec<_> = samples.into_iter().map(|sample| Trial::new(sample, base)).collect();
+    let Trial { sample, named, reading } = trials.swap_remove(choose(&trials, base)?);
+    let reading = reading?;
+    if let Some(doubt) = reading.doubt {
+        return Err(doubt);
+    }
+
+    let header = named.map(|(row, _)| &sample.rows[row]);
+    text.advance(header.map_or(0, |row| row.next));
+    let delimiter = Some(sample.dialect.delimiter.clone()).filter(|bytes| !bytes.is_empty());
+    let skipped = header.map_or(skipped, |row| row.line - 1);
+    let taken = [
+        (encoding != UTF_8).then(|| format!("encoding {}", encoding.name())),
+        delimiter.as_deref().map(|bytes| format!("delimiter {}", shown(bytes))),
+        Some(header.map_or("no header".to_owned(), |row| format!("header on line {}", row.line))),
+        (skipped > 0)
+            .then(|| format!("{skipped} line{} skipped", if skipped > 1 { "s" } else { "" })),
+    ];
+    let taken = taken.into_iter().flatten().collect();
+    Ok(Plan {
+        file: file.clone(),
+        encoding,
+        shape: reading.shape,
+        header: header.map(|row| Repeat::of(&row.record(), reading.mapping.fields)),
+        layout: Layout { mapping: reading.mapping, delimiter, naming: reading.naming, taken },
+        dialect: sample.dialect,
+    })
+}
+
+/// An empty delimiter and [`LineEnding::Any`] are yet to be settled.
+fn given_dialect(source: &Source, encoding: &'static Encoding) -> Dialect {
+    // Hex that is not UTF-8 can only mean bytes of the file's own encoding.
+    let decoded =
+        |bytes: &[u8]| match encoding.decode_without_bom_handling_and_without_replacement(bytes) {
+            Some(text) if str::from_utf8(bytes).is_err() => text.as_bytes().to_vec(),
+            _ => bytes.to_vec(),
+        };
+    Dialect {
+        delimiter: source.delimiter.as_deref().map(decoded).unwrap_or_default(),
+        ending: source
+            .line_ending
+            .as_deref()
+            .map(decoded)
+            .map_or(LineEnding::Any, LineEnding::Exact),
+        quote: source.quote,
+        escape: source.escape,
+        comment: source.comment.clone().unwrap_or_default().into_bytes(),
+    }
+}
+
+/// UTF-16 without its byte-order mark passes for UTF-8, and would load with a NUL to each letter.
+fn refuse_wide_characters(text: &mut Text, file: &SourceFile, dialect: &Dialect) -> Result<()> {
+    let (start, _) = text.peek(32)?;
+    let nul_at = |first| start.iter().skip(first).step_by(2).all(|&byte| byte == 0);
+    let separates = dialect.delimiter.contains(&0) || dialect.ending.find(&[0]).is_some();
+    if start.len() < 4 || separates || nul_at(0) == nul_at(1) {
+        return Ok(());
+    }
+    Err(Error::input(format!("{}: every other character is NUL, as in UTF-16", file.name))
+        .help("Set `source.encoding` to \"utf-16le\" or \"utf-16be\", or save the file as UTF-8."))
+}
+
+/// Passes over `count` lines, or else over the `sep=;` line by which Excel names the delimiter.
+/// Returns how many lines that was.
+fn skip_lines(text: &mut Text, dialect: &mut Dialect, mut count: u64) -> Result<u64> {
+    let (start, _) = text.peek(16)?;
+    let first = start[..dialect.ending.find(start).unwrap_or(start.len())].to_ascii_lowercase();
+    if let [b's', b'e', b'p', b'=', named] | [b'"', b's', b'e', b'p', b'=', named, b'"'] = first[..]
+        && can_delimit(dialect, named)
+    {
+        count = count.max(1);
+        if dialect.delimiter.is_empty() {
+            dialect.delimiter = vec![named];
+        }
+    }
+    for skipped in 0..count {
+        let line = text.search(256, |text, last| dialect.ending.first_line(text, last))?;
+        match line.ok_or_else(|| text.too_long(&dialect.ending))? {
+            0 => return Ok(skipped),
+            length => text.advance(length),
+        }
+    }
+    Ok(count)
+}
+
+fn can_delimit(dialect: &Dialect, byte: u8) -> bool {
+    !byte.is_ascii_alphanumeric() && ![dialect.quote, dialect.escape].contains(&Some(byte))
+}
+
+/// A sample for each delimiter to try, or `None` if it takes a wider window. The last is of the
+/// given delimiter, which if empty reads each line as one field.
+fn samples(given: &Dialect, window: Window<'_>) -> Option<Vec<Sample>> {
+    let worth_trying = |&byte: &u8| {
+        given.delimiter.is_empty()
+            && can_delimit(given, byte)
+            && memchr(byte, window.text).is_some()
+    };
+    let usual = USUAL_DELIMITERS.into_iter().filter(worth_trying).map(|byte| vec![byte]);
+    let take = |delimiter| match (Dialect { delimiter, ..given.clone() }) {
+        dialect if dialect.ending == LineEnding::Any => Sample::with_best_ending(&dialect, window),
+        dialect => Sample::new(dialect, window),
+    };
+    let samples: Vec<_> = usual.chain([given.delimiter.clone()]).map(take).collect();
+
+    let wanted = if window.text.len() < WIDE_WINDOW { header::ROWS + 1 } else { 1 };
+    let full = |sample: &Sample| sample.rows.len() >= wanted;
+    let enough = match window.text.len() {
+        _ if window.last => true,
+        MAX_RECORD => samples.iter().any(|sample| full(sample) || sample.stuck),
+        _ => samples.iter().all(full),
+    };
+    enough.then_some(samples)
+}
+
+/// The place of the trial whose delimiter alone fits the table.
+fn choose(trials: &[Trial], base: Search<'_>) -> Result<usize> {
+    let lines = trials.len() - 1;
+    if lines == 0 && !trials[0].sample.dialect.delimiter.is_empty() {
+        return Ok(0);
+    }
+    let most_names = (0..lines).min_by_key(|&place| Reverse(trials[place].known_names()));
+    if let Some(place) = most_names.filter(|&place| trials[place].known_names() > 1) {
+        return Ok(place);
+    }
+
+    // Whole lines are the values only of a file that cannot be one with several fields.
+    let mut rivals: Vec<_> = (0..lines).filter(|&place| trials[place].divides()).collect();
+    let stuck = trials.iter().position(|trial| trial.sample.stuck);
+    let whole = &trials[lines];
+    let one_name = whole.known_names() == 1;
+    let one_column = Mapping::full_width(base.table, base.job) == 1;
+    let undivided = rivals.is_empty() && stuck.is_none();
+    if one_name {
+        rivals = vec![lines];
+    } else if whole.sample.rows.is_empty() && rivals.is_empty() && stuck.is_none() {
+        return Ok(lines);
+    } else if (one_column || undivided) && whole.score().fitting > 0 {
+        rivals.push(lines);
+    }
+    rivals.sort_by_key(|&place| {
+        Reverse((trials[place].score(), trials[place].sample.divided_rows()))
+    });
+
+    // One known name among others is a faulty header, unless another delimiter explains it all.
+    let half_named = (0..lines).find(|&place| {
+        let Trial { sample, named, .. } = &trials[place];
+        named.is_some_and(|(row, names)| names == 1 && sample.rows[row].fields.len() > 1)
+    });
+    let explained =
+        rivals.first().is_some_and(|&best| best != lines && trials[best].score().is_perfect());
+    if let Some(place) = half_named.filter(|_| !explained) {
+        return Ok(place);
+    }
+
+    let ambiguous = |one: usize, other: usize| {
+        let [one, other] =
+            [one, other].map(|place| match &trials[place].sample.dialect.delimiter[..] {
+                [] => "none at all".to_owned(),
+                delimiter => shown(delimiter),
+            });
+        Error::input(format!("{}: the delimiter could be {one} or {other}", base.file))
+            .help("Set `source.delimiter`.")
+    };
+    match rivals[..] {
+        [best, next, ..]
+            if trials[next].score().fitting > 0
+                && !trials[best].score().clearly_beats(&trials[next].score()) =>
+        {
+            Err(ambiguous(best, next))
+        }
+        [best, ..] if trials[best].score().fitting > 0 => Ok(best),
+        // Nothing fits, so the fault to report is that of the likeliest.
+        _ => stuck.or(rivals.first().copied()).ok_or_else(|| {
+            let (file, table) = (base.file, &base.table.name);
+            Error::input(format!(
+                "{file}: none of , ; | and tab divides its rows to fit table {table}"
+            ))
+            .help("Set `source.delimiter`, or name the file's fields in `source.fields`.")
+        }),
+    }
+}
+
+fn shown(delimiter: &[u8]) -> String {
+    match str::from_utf8(delimiter) {
+        Ok(text) if text == "\t" || !text.contains(char::is_control) => format!("{text:?}"),
+        _ => format!("\"hex{}\"", hex::encode(delimiter)),
+    }
+}

@@ -1,0 +1,50 @@
+//! Where records and fields begin and end. Nothing here reads a file or knows a table.
+
+mod blocks;
+mod cutter;
+#[cfg(any(test, fuzzing))]
+pub mod reference;
+mod scanner;
+#[cfg(test)]
+mod tests;
+mod unquote;
+
+pub use self::cutter::cut;
+pub use self::scanner::{Fault, MAX_FIELDS, Scanner};
+use crate::source::text::LineEnding;
+
+/// How a file is written. Neither the delimiter nor the line ending holds the quote or the escape.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Dialect {
+    /// Empty if each record is one field. Where the line ending starts too, the longer counts.
+    pub delimiter: Vec<u8>,
+    pub ending: LineEnding,
+    pub quote: Option<u8>,
+    pub escape: Option<u8>,
+    /// What starts a comment line. Empty if nothing does.
+    pub comment: Vec<u8>,
+}
+
+impl Dialect {
+    /// The most bytes that it takes to tell which separator starts somewhere.
+    fn reach(&self) -> usize {
+        self.ending.reach().max(self.delimiter.len())
+    }
+
+    /// The byte that ends a line, if no separator is longer than a byte.
+    fn single_byte_ending(&self) -> Option<u8> {
+        (self.reach() == 1).then(|| self.first_ending_byte())
+    }
+
+    fn first_ending_byte(&self) -> u8 {
+        match &self.ending {
+            LineEnding::Exact(ending) => ending[0],
+            LineEnding::Lf | LineEnding::Any => b'\n',
+        }
+    }
+
+    #[inline]
+    fn starts_comment(&self, text: &[u8]) -> bool {
+        !self.comment.is_empty() && text.starts_with(&self.comment)
+    }
+}

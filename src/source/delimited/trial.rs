@@ -1,0 +1,135 @@
+//! How well a sample fits the table, with a header or by position.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use super::sample::{Sample, SampleRow};
+use super::shape::Shape;
+use crate::error::{Error, Result};
+use crate::source::Naming;
+use crate::source::header::Search;
+use crate::table::Mapping;
+
+pub struct Trial {
+    pub sample: Sample,
+    /// The row that is taken for the header, right or wrong, and how many known names it has.
+    pub named: Option<(usize, usize)>,
+    pub reading: Result<Reading>,
+}
+
+/// One way to match a sample's fields to columns.
+pub struct Reading {
+    pub mapping: Mapping,
+    pub naming: Naming,
+    pub shape: Shape,
+    pub score: Score,
+    /// Why it must not be taken, though it is the best: another is as good.
+    pub doubt: Option<Error>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Score {
+    pub loading: usize,
+    /// Rows with the right number of fields.
+    pub fitting: usize,
+    pub rows: usize,
+}
+
+impl Score {
+    pub fn is_perfect(&self) -> bool {
+        self.loading == self.rows && self.rows > 0
+    }
+
+    /// The other's rows are too few to be anything but chance or faults.
+    pub fn clearly_beats(&self, other: &Self) -> bool {
+        let (own, others) = match self.loading + other.loading {
+            0 => (self.fitting, other.fitting),
+            _ => (self.loading, other.loading),
+        };
+        own > others && (own == self.rows || own >= 2 * others)
+    }
+}
+
+impl Trial {
+    /// `base` gives the table, job and file.
+    pub fn new(sample: Sample, base: Search<'_>) -> Self {
+        let records: Vec<_> = sample.rows.iter().map(SampleRow::record).collect();
+        let delimiter = Some(&sample.dialect.delimiter[..]).filter(|bytes| !bytes.is_empty());
+        let search = Search { delimiter, rows: &records, ..base };
+        let named = search.likeliest();
+        let reading = search.header().and_then(|header| match header {
+            Some(header) => {
+                Ok(Reading::new(search, header.mapping, header.naming, Some(header.row)))
+            }
+            None => by_position(search),
+        });
+        Self { sample, named, reading }
+    }
+
+    pub fn score(&self) -> Score {
+        self.reading.as_ref().map_or(Score::default(), |reading| reading.score)
+    }
+
+    pub fn known_names(&self) -> usize {
+        self.named.map_or(0, |(_, names)| names)
+    }
+
+    /// The delimiter divides most rows, or gives one the fields of several columns.
+    pub fn divides(&self) -> bool {
+        let divided = self.sample.divided_rows();
+        let fits = |reading: &Reading| reading.shape.fields > 1 && reading.score.fitting > 0;
+        divided > 0 && 2 * divided >= self.sample.rows.len()
+            || self.reading.as_ref().is_ok_and(fits)
+    }
+}
+
+impl Reading {
+    fn new(search: Search<'_>, mapping: Mapping, naming: Naming, header: Option<usize>) -> Self {
+        let rows = &search.rows[header.map_or(0, |row| row + 1)..];
+        let header_width = header.map_or(0, |row| search.rows[row].fields.len());
+        let shape = Shape::new(mapping.fields, header_width, rows.iter().map(|row| row.fields));
+        let fitting: Vec<_> = rows.iter().filter(|row| shape.fits(row.fields)).collect();
+        let loading = search.count_loading(&mapping, fitting.iter().copied());
+        let score = Score { loading, fitting: fitting.len(), rows: rows.len() };
+        Self { mapping, naming, shape, score, doubt: None }
+    }
+}
+
+/// Tries each width that the rows suggest, with and without a trailing delimiter.
+fn by_position(search: Search<'_>) -> Result<Reading> {
+    let Search { table, job, file, rows, .. } = search;
+    let given = job.source.fields.is_some() || rows.is_empty();
+    let naming = if given { Naming::Given } else { Naming::Position };
+    let read = |width| {
+        let mapping = Mapping::by_position(table, job, file, width)?;
+        Ok(Reading::new(search, mapping, naming, None))
+    };
+    let seen = rows.iter().flat_map(|row| [row.fields.len(), row.fields.len().saturating_sub(1)]);
+    let widths: BTreeSet<_> = seen.filter(|&width| width > 0).collect();
+    let mut readings: Vec<_> = widths.into_iter().rev().flat_map(read).collect();
+    readings.retain(|reading| reading.score.fitting > 0);
+    readings.sort_by_key(|reading| Reverse(reading.score));
+
+    let mut readings = readings.into_iter();
+    let Some(mut best) = readings.next() else {
+        // Every row is a bad row, if there are any.
+        return match read(Mapping::full_width(table, job)) {
+            Err(_) if rows.is_empty() => Ok(Reading::new(search, Mapping::default(), naming, None)),
+            reading => reading,
+        };
+    };
+    let Some(rival) = readings.find(|other| other.mapping.feeds != best.mapping.feeds) else {
+        return Ok(best);
+    };
+    // Rows that are a field short are bad rows, unless they could be the whole file's form.
+    let wider = best.shape.fields > rival.shape.fields;
+    if !(best.score.clearly_beats(&rival.score) || wider && !rival.score.is_perfect()) {
+        let (one, other) = (best.shape.fields, rival.shape.fields);
+        let (fewer, more) = (one.min(other), one.max(other));
+        best.doubt = Some(
+            Error::input(format!("{file}: its rows could have {fewer} fields or {more}"))
+                .help("Name the file's fields in `source.fields`, or give it a header."),
+        );
+    }
+    Ok(best)
+}
