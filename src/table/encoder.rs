@@ -2,9 +2,9 @@
 
 use super::readings::Finding;
 use super::value::{Converter, Fault, Outcome, Shortcut};
-use super::{Evidence, Feed, FieldKind, Mapping, Readings, Record, Refusal, Table};
+use super::{Evidence, Feed, FieldKind, Mapping, Readings, Record, Refusal, Table, column_rules};
 use crate::error::{Blame, Error, Result};
-use crate::manifest::Job;
+use crate::manifest::{ColumnRule, Job};
 
 /// Checks the records of one file against the table, and spells them as [rows](super::row).
 #[derive(Debug)]
@@ -38,8 +38,11 @@ impl RowEncoder {
         readings: &Readings,
     ) -> Result<Self> {
         let mut encoder = Self { cells: Vec::new(), has_default: false };
+        let (rules, no_rule) = (column_rules(table, job), ColumnRule::default());
         for &(column, ref feed) in &mapping.feeds {
-            let converter = Converter::new(table, column, job, delimiter, readings.of(column))?;
+            let (rule, settled) = (rules[column].unwrap_or(&no_rule), readings.of(column));
+            let converter =
+                Converter::new(table, &table.columns[column], rule, job, delimiter, settled)?;
             let cell = match feed {
                 &Feed::Field(field) => {
                     let shortcut = Shortcut::new(&converter);
@@ -68,7 +71,7 @@ impl RowEncoder {
         };
         let name = &converter.column.name;
         let Refusal { reason, help, .. } = fault.refusal(text.as_bytes(), name);
-        Err(Error { help, ..Error::new(blame, format!("columns.{name}.{key}: {reason}")) })
+        Err(Error { help, ..Error::new(blame, format!("`columns.{name}.{key}`: {reason}")) })
     }
 
     /// Appends the record's row, with its cells in the mapping's order. On failure `row` is left

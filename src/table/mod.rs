@@ -7,6 +7,8 @@ mod readings;
 mod record;
 pub mod row;
 mod stored;
+#[cfg(test)]
+mod tests;
 mod value;
 
 pub use definition::*;

@@ -97,8 +97,10 @@ impl Reading {
 
     pub fn help(self) -> &'static str {
         match self {
-            Self::Decimal(_) => r#"set source.decimal to "." or "," to say which marks a fraction"#,
-            Self::Date(_) => r#"set source.date_order to "dmy" or "mdy" to say which comes first"#,
+            Self::Decimal(_) => {
+                r#"Set `source.decimal` to "." or ",", whichever marks a fraction."#
+            }
+            Self::Date(_) => r#"Set `source.date_order` to "dmy" or "mdy"."#,
         }
     }
 }

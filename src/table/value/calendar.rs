@@ -53,19 +53,21 @@ pub enum Unreadable {
 pub fn date_time(text: &str) -> Result<Spelled, Unreadable> {
     let mut cursor = Cursor(text);
     let weekday = cursor.name(&WEEKDAYS);
-    cursor.skip(&[',', '.']);
+    if weekday.is_some() {
+        cursor.skip(&[',', '.']);
+    }
     let mut spelled = cursor.date()?;
     spelled.weekday = weekday.and_then(|day| Weekday::from_monday_zero_offset(day as i8).ok());
     if cursor.0.is_empty() {
         return Ok(spelled);
     }
-    let is_marked = cursor.word("T") || cursor.word("_");
-    let is_compact = cursor.digits_ahead() > 0;
+    let is_marked = ["T", "_", ":"].iter().any(|mark| cursor.word(mark));
+    let is_joined = cursor.digits_ahead() > 0;
     cursor.skip(&[',']);
     if cursor.word("at") {
         cursor.skip(&[]);
     }
-    spelled.clock = cursor.clock(is_marked || is_compact)?;
+    spelled.clock = cursor.clock(is_marked || is_joined)?;
     if spelled.clock.seconds + i64::from(spelled.clock.nanos > 0) > 24 * 3600 {
         return Err(Unreadable::NoSuchTime);
     }

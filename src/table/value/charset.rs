@@ -1,6 +1,8 @@
 //! Which characters a column's character set has, and how many bytes they take.
 
-use encoding_rs::{EncoderResult, Encoding};
+use std::ops::RangeInclusive;
+
+use encoding_rs::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Charset {
@@ -10,8 +12,9 @@ pub enum Charset {
     Ucs2,
     Utf16,
     Utf32,
-    /// The nearest web encoding, and the characters that the server has beyond it.
-    Legacy(&'static Encoding, &'static [(char, char)]),
+    /// The nearest web encoding, and ranges that cover what the server has beyond it. Where
+    /// the server has less, its warning stops the row.
+    Legacy(&'static Encoding, &'static [RangeInclusive<u32>]),
     /// Left to the server to check.
     Other,
 }
@@ -25,7 +28,30 @@ impl Charset {
             "ucs2" => Self::Ucs2,
             "utf16" | "utf16le" => Self::Utf16,
             "utf32" => Self::Utf32,
-            "latin1" => Self::Legacy(encoding_rs::WINDOWS_1252, &[]),
+            "latin1" => Self::Legacy(WINDOWS_1252, &[]),
+            "latin2" => Self::Legacy(ISO_8859_2, &[]),
+            "latin5" => Self::Legacy(WINDOWS_1254, &[0x80..=0x9f]),
+            "latin7" => Self::Legacy(ISO_8859_13, &[]),
+            "greek" => Self::Legacy(ISO_8859_7, &[0x2bc..=0x2bd]),
+            "hebrew" => Self::Legacy(ISO_8859_8, &[0x203e..=0x203e]),
+            "cp1250" => Self::Legacy(WINDOWS_1250, &[]),
+            "cp1251" => Self::Legacy(WINDOWS_1251, &[]),
+            "cp1256" => Self::Legacy(WINDOWS_1256, &[]),
+            "cp1257" => Self::Legacy(WINDOWS_1257, &[]),
+            "cp866" => Self::Legacy(IBM866, &[0xb2..=0xb2, 0x207f..=0x207f]),
+            "koi8r" => Self::Legacy(KOI8_R, &[]),
+            "koi8u" => Self::Legacy(KOI8_U, &[0x2022..=0x2022, 0x255d..=0x256c]),
+            "macroman" => Self::Legacy(MACINTOSH, &[]),
+            "tis620" => Self::Legacy(WINDOWS_874, &[0x80..=0x9f, 0xfffd..=0xfffd]),
+            "gbk" => Self::Legacy(GBK, &[]),
+            "gb2312" => Self::Legacy(GBK, &[0x30fb..=0x30fb]),
+            "gb18030" => Self::Legacy(GB18030, &[0xe5e5..=0xe5e5]),
+            "big5" => Self::Legacy(BIG5, &[0xa2..=0xa5, 0x2022..=0x2641, 0xff64..=0xfffd]),
+            "sjis" => Self::Legacy(SHIFT_JIS, &[0xa2..=0xac, 0x2016..=0x2016, 0x301c..=0x301c]),
+            "cp932" => Self::Legacy(SHIFT_JIS, &[0x6661..=0x6661, 0xe000..=0xe757]),
+            // The web's encoder leaves out JIS X 0212, which is scattered widely.
+            "ujis" | "eucjpms" => Self::Legacy(EUC_JP, &[0x80..=0xffff]),
+            "euckr" => Self::Legacy(EUC_KR, &[]),
             _ => Self::Other,
         }
     }
@@ -59,9 +85,8 @@ impl Charset {
             Self::Utf16 => Some(2 * c.len_utf16()),
             Self::Utf32 => Some(4),
             Self::Legacy(..) if c.is_ascii() => Some(1),
-            Self::Legacy(encoding, beyond) => encoded_width(encoding, c).or_else(|| {
-                beyond.iter().any(|&(low, high)| (low..=high).contains(&c)).then_some(1)
-            }),
+            Self::Legacy(encoding, beyond) => encoded_width(encoding, c)
+                .or_else(|| beyond.iter().any(|range| range.contains(&c.into())).then_some(1)),
             Self::Other => Some(1),
         }
     }

@@ -73,14 +73,12 @@ struct Known {
 impl Converter {
     pub fn new(
         table: &Table,
-        column: usize,
+        column: &Column,
+        rule: &ColumnRule,
         job: &Job,
         delimiter: Option<&[u8]>,
         settled: Option<Reading>,
     ) -> Result<Self> {
-        let no_rule = ColumnRule::default();
-        let rule = rule_for(table, column, job).unwrap_or(&no_rule);
-        let column = &table.columns[column];
         check_rule(column, rule)?;
         let round = rule.round;
         let family = match &column.kind {
@@ -116,7 +114,7 @@ impl Converter {
             ColumnType::Unsupported => {
                 let Column { name, declared, .. } = column;
                 let message = format!("column {name} is {declared}, which loadrun cannot load");
-                let help = r#"name its field "-" in source.fields to leave it to its default"#;
+                let help = r#"Name its field "-" in `source.fields` to leave it to its default."#;
                 return Err(Error::manifest(message).help(help));
             }
         };
@@ -219,8 +217,8 @@ impl Family {
 }
 
 impl Known {
-    /// The reading to take for a value that by itself `shows` one, or has both `either` and its
-    /// opposite. `None` is undecided.
+    /// The reading to take for a value that by itself `shows` one, or none if it has both. `None` is
+    /// undecided.
     fn choose(self, shows: Option<Reading>) -> Result<Option<Reading>, Fault> {
         match (self.given, self.settled, shows) {
             (None, Some(settled), Some(shown)) if settled != shown => {
@@ -235,13 +233,6 @@ impl Known {
 
 fn is_word_for_null(value: &[u8]) -> bool {
     ["", "NULL", "N/A", "NA"].iter().any(|word| value.eq_ignore_ascii_case(word.as_bytes()))
-}
-
-/// Column names ignore case, as on the server.
-fn rule_for<'a>(table: &Table, column: usize, job: &'a Job) -> Option<&'a ColumnRule> {
-    let folded = |name: &'_ str| name.to_lowercase();
-    let name = folded(&table.columns[column].name);
-    job.columns.iter().find(|rule| folded(&rule.name) == name)
 }
 
 fn check_rule(column: &Column, rule: &ColumnRule) -> Result<()> {
@@ -259,6 +250,6 @@ fn check_rule(column: &Column, rule: &ColumnRule) -> Result<()> {
     } else {
         return Ok(());
     };
-    let message = format!("columns.{}.{key} cannot apply to {}", rule.name, column.declared);
-    Err(Error::manifest(message).help(format!("remove it: {key} is for {applies_to}")))
+    let message = format!("`columns.{}.{key}` cannot apply to {}", rule.name, column.declared);
+    Err(Error::manifest(message).help(format!("Remove it: `{key}` is for {applies_to}.")))
 }

@@ -66,6 +66,10 @@ impl Pattern {
 
     fn parse(&self, text: &str) -> Result<BrokenDownTime, Fault> {
         let parts = strtime::parse(&self.0, text).map_err(|error| self.misfit(error))?;
+        // For `%Y` the parser takes "24" as the year 24.
+        if parts.year().is_some_and(|year| year < 1000 && !text.contains(&format!("{year:04}"))) {
+            return Err(self.misfit("%Y takes four digits, and %y two"));
+        }
         // The parser reads a 60th second as the 59th, so see whether a "60" is the second.
         let is_second = |(at, _): (usize, &str)| {
             let probe = [&text[..at], "00", &text[at + 2..]].concat();

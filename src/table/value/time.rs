@@ -13,7 +13,7 @@ use crate::table::ColumnType;
 use crate::table::readings::{Finding, Reading};
 
 /// 838:59:59.
-const LONGEST_TIME: Span = Span { seconds: 839 * 3600 - 1, nanos: 0 };
+const LONGEST_TIME: i64 = 839 * 3600 - 1;
 
 #[derive(Debug)]
 pub(super) struct Time {
@@ -36,8 +36,9 @@ impl Time {
             if !pattern.sample().is_some_and(reads) {
                 let (name, pattern) = (&rule.name, &pattern.0);
                 let message =
-                    format!("columns.{name}.format {pattern:?} cannot give a whole value");
-                let help = "a date needs a year, month and day (%Y %m %d), and a time an hour (%H)";
+                    format!("`columns.{name}.format` {pattern:?} cannot give a whole value");
+                let help =
+                    "A date needs a year, month and day (%Y %m %d), and a time an hour (%H).";
                 return Err(Error::manifest(message).help(help));
             }
         }
@@ -63,7 +64,7 @@ impl Time {
                     None => calendar::duration(text).map_err(|why| unreadable(why, "time"))?,
                 };
                 let span = self.fit(span, fraction, declared)?;
-                if span.seconds + i64::from(span.nanos > 0) > LONGEST_TIME.seconds {
+                if span.seconds + i64::from(span.nanos > 0) > LONGEST_TIME {
                     return Err(Fault::out_of_range(declared));
                 }
                 if negative && span != Span::default() {

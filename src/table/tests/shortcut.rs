@@ -1,0 +1,96 @@
+//! The shortcuts against the converter, which they must never contradict.
+
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::manifest::DecimalMark;
+use crate::table::readings::{Finding, Reading};
+use crate::table::value::{Converter, Outcome};
+
+const DATE: &str = "(0000|1970|2024|2037|2038|9999)-(0[0-9]|1[0-3])-([0-3][0-9])";
+
+fn columns_and_values() -> impl Strategy<Value = (ColumnType, String)> {
+    let numbers = vec![
+        ColumnType::Integer { min: -128, max: 127 },
+        ColumnType::Integer { min: i64::MIN, max: i64::MAX as u64 },
+        ColumnType::Bit { width: 64 },
+        ColumnType::Decimal { precision: 5, scale: 2, unsigned: true },
+        decimal(3, 0),
+        decimal(3, 3),
+        decimal(8, 4),
+        DOUBLE,
+    ];
+    let times = vec![
+        ColumnType::Date,
+        ColumnType::DateTime { fraction: 0 },
+        ColumnType::DateTime { fraction: 2 },
+        timestamp(0),
+    ];
+    let texts = vec![
+        text(TextLimit::Chars(3), true, "utf8mb4"),
+        text(TextLimit::Chars(40), false, "utf8mb4"),
+        text(TextLimit::Bytes(6), false, "ucs2"),
+        text(TextLimit::Bytes(4), false, "latin1"),
+    ];
+    let time = format!("{DATE}( [0-2][0-9]:[0-6][0-9]:[0-6][0-9](\\.[0-9]{{0,3}})?)?");
+    let time = proptest::string::string_regex(&time).unwrap();
+    prop_oneof![
+        3 => (select(numbers.clone()), "-?[0019]{0,4}(\\.[0-9]{0,5})?"),
+        1 => (select(numbers), "-?[0-9]{17,21}"),
+        3 => (select(times), time),
+        2 => (select(texts), "[aN é茶\\\\\t]{0,5}|[a ]{30,42}"),
+    ]
+}
+
+/// Mostly nothing, else a character and the place at which it takes another's.
+fn damage() -> impl Strategy<Value = Option<(usize, char)>> {
+    proptest::option::weighted(
+        0.3,
+        (0..24_usize, select(&['/', ':', ',', ' ', '-', 'e', '0', 'ÿ'][..])),
+    )
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 20_000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn the_encoder_agrees_with_the_converter_alone(
+        (column, value) in columns_and_values(),
+        damage in damage(),
+        delimiter in select(&[",", ";", "|"][..]),
+        mark in select(&[None, None, Some(DecimalMark::Point), Some(DecimalMark::Comma)][..]),
+        kind in select(&[FieldKind::Bare, FieldKind::Quoted, FieldKind::Typed][..]),
+        point_is_known: bool,
+    ) {
+        let damaged = |(at, c)| damage.filter(|damage| damage.0 == at).map_or(c, |damage| damage.1);
+        let value: String = value.chars().enumerate().map(damaged).collect();
+        let mut load = Load::of(column).delimited(delimiter).given_as(kind);
+        load.job.source.decimal = mark;
+        load.job.source.null.extend(["1".into(), "N".into()]);
+        let Load { table, job, .. } = &load;
+
+        let mut expected_evidence = Evidence::default();
+        if point_is_known {
+            expected_evidence.note(Finding::Proves(Reading::POINT), 0, (0, 0), b"0.5");
+        }
+        let mut evidence = expected_evidence.clone();
+        let (rule, delimiter) = (&job.columns[0], Some(delimiter.as_bytes()));
+        let converter = Converter::new(table, &table.columns[0], rule, job, delimiter, None).unwrap();
+        let mut cell = Vec::new();
+        let outcome = converter.convert(value.as_bytes(), kind, &mut cell).ok();
+        if let Some(Outcome::Value(finding)) = outcome {
+            expected_evidence.note(finding, 0, (1, 0), value.as_bytes());
+        }
+
+        let row = load.row(1, &[&value], &mut evidence).ok();
+        prop_assert_eq!(row.map(|(row, _)| row.into_bytes()), outcome.map(|_| cell));
+        prop_assert_eq!(evidence.settle(table, job), expected_evidence.settle(table, job));
+    }
+}
