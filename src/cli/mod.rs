@@ -1,6 +1,7 @@
 //! The command line: a file per command.
 
 pub mod check;
+pub mod init;
 pub mod overrides;
 pub mod schema;
 
@@ -12,12 +13,14 @@ use clap::Parser;
 #[command(version, about)]
 enum Command {
     Check(check::Args),
+    Init(init::Args),
     Schema(schema::Args),
 }
 
 pub fn main() -> ExitCode {
     match Command::parse() {
         Command::Check(args) => check::run(args),
+        Command::Init(args) => init::run(args),
         Command::Schema(args) => schema::run(args),
     }
 }

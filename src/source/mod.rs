@@ -3,10 +3,17 @@
 mod delimited;
 mod delivery;
 pub mod header;
+pub mod infer;
+mod jsonl;
 mod list;
+mod parquet;
 mod reader;
 mod store;
+#[cfg(test)]
+mod testing;
 pub mod text;
+mod typed;
+mod xlsx;
 
 pub use delivery::{check_checksums, check_delivery};
 pub use list::{find, list};
@@ -14,22 +21,38 @@ pub use reader::*;
 pub use store::{Seekable, SourceFile, Stream, temp_dir, wait_until_still};
 
 use self::delimited::{DelimitedExcerpts, DelimitedReader};
-use crate::error::{Error, Result};
+use self::jsonl::{JsonlExcerpts, JsonlReader, Rewritten};
+use self::parquet::ParquetReader;
+use self::xlsx::XlsxReader;
+use crate::error::Result;
 use crate::manifest::{Format, Job};
 use crate::table::Table;
 
 /// Opens a file in its format, and finds which of its fields feed which columns.
 pub fn open(file: &SourceFile, job: &Job, table: &Table) -> Result<Box<dyn Reader>> {
-    Ok(match file.format(job) {
+    Ok(match format_of(file, job) {
         Format::Delimited => Box::new(DelimitedReader::open(file, job, table)?),
-        other => return Err(Error::input(format!("{}: {other:?} is not read yet", file.name))),
+        Format::Jsonl => Box::new(JsonlReader::open(file, job, table)?),
+        Format::Parquet => Box::new(ParquetReader::open(file, job, table)?),
+        Format::Xlsx => Box::new(XlsxReader::open(file, job, table)?),
     })
 }
 
 /// Opens a file again, to fetch rows by the offsets that [`open`] gave them.
 pub fn excerpts(file: &SourceFile, job: &Job, table: &Table) -> Result<Box<dyn Excerpts>> {
-    Ok(match file.format(job) {
+    Ok(match format_of(file, job) {
         Format::Delimited => Box::new(DelimitedExcerpts::open(file, job, table)?),
-        other => return Err(Error::input(format!("{}: {other:?} is not read yet", file.name))),
+        Format::Jsonl => Box::new(JsonlExcerpts::open(file, job, table)?),
+        Format::Parquet | Format::Xlsx => Box::new(Rewritten::open(file, job, table)?),
     })
+}
+
+fn format_of(file: &SourceFile, job: &Job) -> Format {
+    match (file.format(job), &*file.extension().to_ascii_lowercase()) {
+        // The rejects of a binary format load with the manifest that names that format.
+        (Format::Parquet | Format::Xlsx, "jsonl") => Format::Jsonl,
+        // The workbook reader says what these are, where text would be a mass of bad rows.
+        (_, "xls" | "xlsb" | "ods") => job.source.format.unwrap_or(Format::Xlsx),
+        (format, _) => format,
+    }
 }

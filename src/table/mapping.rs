@@ -4,7 +4,8 @@ mod names;
 #[cfg(test)]
 mod tests;
 
-use names::{DROP, Names, aliases, suggestion};
+use names::aliases;
+pub(crate) use names::{DROP, Names, suggestion};
 pub use names::{check_rules, column_rules, known_names, loose_chars, loose_name};
 
 use super::{Column, Table};

@@ -2,6 +2,8 @@
 
 mod cells;
 mod dialects;
+mod formats;
+mod init;
 mod rig;
 mod runs;
 mod support;

@@ -20,6 +20,7 @@ use encoding_rs::Encoding;
 pub use self::excerpts::DelimitedExcerpts;
 use self::shape::Shape;
 use self::split::TextSplit;
+pub use self::survey::first_rows;
 use self::syntax::{Dialect, Scanner, cut};
 use super::header::Repeat;
 use super::text::{self, MAX_RECORD, Text};

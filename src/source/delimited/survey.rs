@@ -6,7 +6,7 @@ use encoding_rs::{Encoding, UTF_8};
 use memchr::memchr;
 
 use super::Plan;
-use super::sample::{Sample, Window};
+use super::sample::{Sample, SampleRow, Window};
 use super::shape::USUAL_DELIMITERS;
 use super::syntax::Dialect;
 use super::trial::Trial;
@@ -24,13 +24,8 @@ const WIDE_WINDOW: usize = 4 << 20;
 /// Leaves `text` at the first row of data.
 pub fn survey(text: &mut Text, file: &SourceFile, job: &Job, table: &Table) -> Result<Plan> {
     let encoding = text.encoding();
-    let mut dialect = given_dialect(&job.source, encoding);
-    refuse_wide_characters(text, file, &dialect)?;
-    let skipped = skip_lines(text, &mut dialect, job.source.skip_lines)?;
-
+    let (skipped, samples) = take_samples(text, file, job)?;
     let base = Search { table, job, file: &file.name, delimiter: None, rows: &[] };
-    let look = |text: &[u8], last| samples(&dialect, Window { text, last, line: skipped + 1 });
-    let samples = text.search(FIRST_WINDOW, look)?.ok_or_else(|| text.too_long(&dialect.ending))?;
     let mut trials: Vec<_> = samples.into_iter().map(|sample| Trial::new(sample, base)).collect();
     let Trial { sample, named, reading } = trials.swap_remove(choose(&trials, base)?);
     let reading = reading?;
@@ -58,6 +53,22 @@ pub fn survey(text: &mut Text, file: &SourceFile, job: &Job, table: &Table) -> R
         layout: Layout { mapping: reading.mapping, delimiter, naming: reading.naming, taken },
         dialect: sample.dialect,
     })
+}
+
+/// The first rows as each likely delimiter divides them, for where there is no table to fit.
+pub fn first_rows(file: &SourceFile, job: &Job) -> Result<Vec<(Vec<u8>, Vec<SampleRow>)>> {
+    let (_, samples) = take_samples(&mut Text::open(file, job.source.encoding)?, file, job)?;
+    Ok(samples.into_iter().map(|sample| (sample.dialect.delimiter, sample.rows)).collect())
+}
+
+/// How many lines were skipped, and the [`samples`] of what follows.
+fn take_samples(text: &mut Text, file: &SourceFile, job: &Job) -> Result<(u64, Vec<Sample>)> {
+    let mut dialect = given_dialect(&job.source, text.encoding());
+    refuse_wide_characters(text, file, &dialect)?;
+    let skipped = skip_lines(text, &mut dialect, job.source.skip_lines)?;
+    let look = |text: &[u8], last| samples(&dialect, Window { text, last, line: skipped + 1 });
+    let samples = text.search(FIRST_WINDOW, look)?.ok_or_else(|| text.too_long(&dialect.ending))?;
+    Ok((skipped, samples))
 }
 
 /// An empty delimiter and [`LineEnding::Any`] are yet to be settled.

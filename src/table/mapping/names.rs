@@ -7,7 +7,7 @@ use crate::manifest::{ColumnFeed, ColumnRule, Job};
 use crate::table::{Column, Table};
 
 /// In `source.fields`, drops its field.
-pub(super) const DROP: &str = "-";
+pub const DROP: &str = "-";
 
 /// A name without its case, spaces and underscores.
 pub fn loose_name(name: &str) -> String {
@@ -19,7 +19,7 @@ pub fn loose_chars(name: &str) -> impl Iterator<Item = char> {
 }
 
 /// Names, to be found by their closest spelling.
-pub(super) struct Names<'a>(HashMap<String, Vec<(usize, &'a str)>>);
+pub struct Names<'a>(HashMap<String, Vec<(usize, &'a str)>>);
 
 impl<'a> Names<'a> {
     pub fn new(names: impl IntoIterator<Item = &'a str>) -> Self {
@@ -82,7 +82,7 @@ pub fn known_names<'a>(table: &'a Table, job: &'a Job) -> impl Fn(&str) -> bool 
 }
 
 /// `Did you mean "label"? `, or nothing if no column is close.
-pub(super) fn suggestion(table: &Table, name: &str) -> String {
+pub fn suggestion(table: &Table, name: &str) -> String {
     // Comparing takes quadratic time, and no column's name is this long.
     let name: String = loose_name(name).chars().take(256).collect();
     let likeness = |column: &Column| strsim::jaro_winkler(&name, &loose_name(&column.name));

@@ -1,0 +1,128 @@
+//! Delimiter, titles and header, from a file's first rows alone.
+
+use std::collections::BTreeMap;
+
+use crate::source::header;
+use crate::table::Record;
+
+/// A row that is not empty.
+pub struct Row {
+    /// From 1.
+    pub line: u64,
+    pub cells: Vec<String>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Head {
+    /// How many of the rows are titles.
+    pub titles: usize,
+    /// The row after the titles is a header.
+    pub header: bool,
+    /// All is text, so nothing proves that it is.
+    pub guessed: bool,
+}
+
+impl Row {
+    pub fn of(record: &Record<'_>) -> Self {
+        let texts = record.fields.iter().map(|&field| String::from_utf8_lossy(record.bytes(field)));
+        Self { line: record.offset, cells: texts.map(String::from).collect() }
+    }
+
+    fn filled(&self) -> impl Iterator<Item = &str> {
+        self.cells.iter().map(|cell| cell.trim()).filter(|cell| !cell.is_empty())
+    }
+
+    /// The number of cells up to the last that is filled.
+    pub fn extent(&self) -> usize {
+        self.cells.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1)
+    }
+}
+
+/// The commonest number of cells, and how many rows have it.
+pub fn usual_width(rows: &[Row]) -> (usize, usize) {
+    let mut counts = BTreeMap::new();
+    rows.iter().for_each(|row| *counts.entry(row.cells.len()).or_insert(0) += 1);
+    counts.into_iter().max_by_key(|&(_, rows)| rows).unwrap_or((0, 0))
+}
+
+/// The rows before it may be titles, which can outnumber the others in a short file.
+fn first_divided(rows: &[Row]) -> usize {
+    rows.iter().take(header::ROWS).position(|row| row.cells.len() > 1).unwrap_or(0)
+}
+
+/// How well a delimiter cuts the rows: the more of them alike, the better.
+pub fn regularity(rows: &[Row]) -> usize {
+    let start = first_divided(rows);
+    match usual_width(&rows[start..]) {
+        (2.., alike) if alike > 1 || start == 0 => alike + 1,
+        // It cuts nothing, which is right for a file of one column.
+        (_, alike) => usize::from(alike == rows.len() && alike > 0),
+    }
+}
+
+/// For rows that are not none. `wanted` is what the user says of a header.
+pub fn find(rows: &[Row], wanted: Option<bool>) -> Head {
+    let (width, _) = usual_width(&rows[first_divided(rows)..]);
+    let usual = || rows.iter().filter(|row| row.cells.len() == width);
+    let fullest = usual().map(|row| row.filled().count()).max().unwrap_or(0);
+
+    // Dataframes leave their first column without a name.
+    let is_full = |row: &Row| {
+        let unnamed = row.cells.first().is_some_and(String::is_empty);
+        row.filled().count() + usize::from(unnamed) >= fullest
+    };
+    let first_full = rows.iter().take(header::ROWS).position(is_full);
+    if let Some(titles) = first_full.filter(|_| wanted != Some(false))
+        && (wanted == Some(true) || names_values(&rows[titles..]))
+    {
+        return Head { titles, header: true, guessed: false };
+    }
+
+    let is_title = |row: &&Row| {
+        let lone_text = row.filled().count() == 1 && !row.filled().any(is_value);
+        lone_text && width > 1 && row.cells.len() == 1
+    };
+    let titles = rows.iter().take_while(is_title).count();
+    // Without proof of a header, a sparse row above it is a title only if it is unlike data.
+    let lone = |row: &Row| row.filled().count() == 1 && (fullest > 2 || row.cells.len() == 1);
+    let guess = first_full.filter(|&at| {
+        wanted.is_none() && rows[..at].iter().all(lone) && could_be_names(&rows[at..])
+    });
+    match guess {
+        Some(titles) => Head { titles, header: true, guessed: true },
+        None => Head { titles, header: wanted == Some(true), guessed: false },
+    }
+}
+
+/// The first row has only words, and some column below it only numbers, dates or the like.
+fn names_values(rows: &[Row]) -> bool {
+    let names_column = |(place, name): (usize, &String)| {
+        let mut below = column(&rows[1..], place).filter(|cell| !is_nothing(cell)).peekable();
+        !is_nothing(name.trim()) && below.peek().is_some() && below.all(is_value)
+    };
+    !rows[0].filled().any(is_value) && rows[0].cells.iter().enumerate().any(names_column)
+}
+
+fn could_be_names(rows: &[Row]) -> bool {
+    rows[0].cells.iter().map(|name| name.trim()).enumerate().all(|(place, name)| {
+        let recurs = || column(&rows[1..], place).any(|cell| cell == name);
+        name.is_empty() || !(is_value(name) || name.contains(['@', '\\']) || recurs())
+    })
+}
+
+fn column(rows: &[Row], place: usize) -> impl Iterator<Item = &str> {
+    rows.iter().filter_map(move |row| row.cells.get(place)).map(|cell| cell.trim())
+}
+
+fn is_nothing(cell: &str) -> bool {
+    ["", r"\N", "NULL", "NA", "N/A"].iter().any(|word| cell.eq_ignore_ascii_case(word))
+}
+
+/// Mostly digits and signs, as no name is.
+fn is_value(cell: &str) -> bool {
+    let digits = cell.chars().filter(char::is_ascii_digit).count();
+    let letters = cell.chars().filter(|character| character.is_alphabetic()).count();
+    let starts_as_word = cell.starts_with(char::is_alphabetic);
+    (digits > letters && !starts_as_word)
+        || ["true", "false"].iter().any(|word| cell.eq_ignore_ascii_case(word))
+}

@@ -1,0 +1,98 @@
+//! One file's fields, and where its rows start.
+
+use super::MAX_COLUMNS;
+use super::head::{self, Row, regularity, usual_width};
+use crate::error::{Error, Result};
+use crate::manifest::{self, Format, Job};
+use crate::source::{SourceFile, delimited, format_of, jsonl, parquet, xlsx};
+
+#[derive(Default)]
+pub struct Outline {
+    /// `c1`, `c2` and so on if the file names none.
+    pub names: Vec<String>,
+    /// `None` for a format that names its fields in another way.
+    pub header: Option<bool>,
+    pub guessed: bool,
+    pub skip_lines: u64,
+    pub title: Option<String>,
+}
+
+/// `None` for a file without rows. The first file to need them sets the job's delimiter and sheet.
+pub fn outline(file: &SourceFile, job: &mut Job) -> Result<Option<Outline>> {
+    let named = |names: Vec<String>| {
+        let skip_lines = job.source.skip_lines;
+        Ok((!names.is_empty()).then(|| Outline { names, skip_lines, ..Outline::default() }))
+    };
+    let format = format_of(file, job);
+    let mut rows = match format {
+        Format::Jsonl => return named(jsonl::key_names(file, job, MAX_COLUMNS + 1)?),
+        Format::Parquet => return named(parquet::field_names(file)?),
+        Format::Xlsx => sheet_rows(file, job)?,
+        Format::Delimited => delimited_rows(file, job)?,
+    };
+    if rows.is_empty() {
+        return Ok(None);
+    }
+    let head = head::find(&rows, job.source.header);
+    let title = rows.drain(..head.titles).next().map(|row| row.cells.join(" ").trim().to_owned());
+    if format == Format::Xlsx {
+        drop_empty_columns(&mut rows);
+    }
+    let names = if head.header {
+        rows[0].cells[..rows[0].extent()].to_vec()
+    } else {
+        let (width, _) = usual_width(&rows);
+        let trailing_delimiter = width > 1 && rows.iter().all(|row| row.extent() < width);
+        (1..=width - usize::from(trailing_delimiter)).map(|place| format!("c{place}")).collect()
+    };
+    let skip_lines = if title.is_some() { rows[0].line - 1 } else { job.source.skip_lines };
+    Ok(Some(Outline { names, header: Some(head.header), guessed: head.guessed, skip_lines, title }))
+}
+
+fn delimited_rows(file: &SourceFile, job: &mut Job) -> Result<Vec<Row>> {
+    let cuts = delimited::first_rows(file, job)?.into_iter().map(|(delimiter, rows)| {
+        let rows = rows.iter().map(|row| Row::of(&row.record())).filter(|row| row.extent() > 0);
+        (delimiter, rows.collect::<Vec<_>>())
+    });
+    // A comma loses a tie, because it is also the one most often found inside values.
+    let best = cuts.max_by_key(|(delimiter, rows)| (regularity(rows), delimiter != b","));
+    let (delimiter, rows) = best.unwrap_or_default();
+    if !delimiter.is_empty() && !rows.is_empty() {
+        job.source.delimiter = Some(delimiter);
+    }
+    Ok(rows)
+}
+
+/// Of the only sheet with rows, or else the only one with more than one row and column.
+fn sheet_rows(file: &SourceFile, job: &mut Job) -> Result<Vec<Row>> {
+    let mut sheets = xlsx::sheets(file, job)?;
+    if sheets.len() > 1 {
+        let names: Vec<_> = sheets.iter().map(|sheet| sheet.name.clone()).collect();
+        sheets.retain(|sheet| sheet.sample.len() > 1 && sheet.used_columns(0).len() > 1);
+        let [sheet] = &sheets[..] else {
+            return Err(Error::input(format!("{} has the sheets {names:?}", file.name))
+                .help("Name the one to load with `--sheet`."));
+        };
+        job.source.sheet = Some(manifest::Sheet::Name(sheet.name.clone()));
+    }
+    let Some(sheet) = sheets.first() else { return Ok(Vec::new()) };
+    let columns = sheet.used_columns(0);
+    let rows = sheet.sample.iter().map(|(line, cells)| {
+        let mut texts = vec![String::new(); columns.len()];
+        for cell in &cells.cells {
+            let place = columns.partition_point(|&column| column < cell.column);
+            texts[place] = String::from_utf8_lossy(cells.text(cell)).into_owned();
+        }
+        Row { line: *line, cells: texts }
+    });
+    Ok(rows.collect())
+}
+
+fn drop_empty_columns(rows: &mut [Row]) {
+    let is_used = |place: usize| rows.iter().any(|row| !row.cells[place].is_empty());
+    let used: Vec<_> = (0..rows[0].cells.len()).map(is_used).collect();
+    for row in rows {
+        let mut used = used.iter();
+        row.cells.retain(|_| used.next() == Some(&true));
+    }
+}

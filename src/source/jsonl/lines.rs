@@ -1,0 +1,113 @@
+//! The lines of a file that hold data. No JSON string has a raw line break, so any break ends one.
+
+use encoding_rs::Encoding;
+use serde::de::IgnoredAny;
+
+use crate::error::{Error, Result};
+use crate::manifest::Job;
+use crate::source::SourceFile;
+use crate::source::text::{LineEnding, Text, split_size};
+
+pub const ENDING: LineEnding = LineEnding::Any;
+/// Enough to tell a document from lines.
+const START_BYTES: usize = 64 << 10;
+/// Files that were joined end to end have one at the start of each part.
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// Whole lines.
+pub struct Block {
+    text: Vec<u8>,
+    pub offset: u64,
+    comment: Option<String>,
+}
+
+impl Block {
+    /// Each line that is neither blank nor a comment, with its offset and without its ending.
+    pub fn lines(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        let mut start = 0;
+        let lines = std::iter::from_fn(move || {
+            let rest = self.text.get(start..)?;
+            let (offset, length) = (start as u64, ENDING.find(rest).unwrap_or(rest.len()));
+            start += length + 1;
+            Some((self.offset + offset, content(&rest[..length])))
+        });
+        let is_comment = |line: &[u8]| {
+            self.comment.as_ref().is_some_and(|mark| line.starts_with(mark.as_bytes()))
+        };
+        lines.filter(move |(_, line)| !line.trim_ascii_start().is_empty() && !is_comment(line))
+    }
+}
+
+/// A line without its ending or a byte-order mark.
+pub fn content(line: &[u8]) -> &[u8] {
+    line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line).trim_ascii_end()
+}
+
+pub struct Blocks {
+    text: Text,
+    size: usize,
+    comment: Option<String>,
+}
+
+impl Blocks {
+    /// Passes `source.skip_lines`, and refuses a JSON document that is not lines.
+    pub fn open(file: &SourceFile, job: &Job) -> Result<Self> {
+        let mut text = Text::open(file, job.source.encoding)?;
+        for _ in 0..job.source.skip_lines {
+            match text.search(512, |window, last| ENDING.first_line(window, last))? {
+                Some(0) => break,
+                Some(length) => text.advance(length),
+                None => return Err(text.too_long(&ENDING)),
+            }
+        }
+        let comment = job.source.comment.clone();
+        let start = text.peek(START_BYTES)?.0.trim_ascii_start();
+        if !comment.as_ref().is_some_and(|mark| start.starts_with(mark.as_bytes())) {
+            check_start(file, start)?;
+        }
+        Ok(Self { text, size: split_size(job), comment })
+    }
+
+    pub fn offset(&self) -> u64 {
+        self.text.offset()
+    }
+
+    pub fn encoding(&self) -> &'static Encoding {
+        self.text.encoding()
+    }
+
+    pub fn bytes_read(&self) -> u64 {
+        self.text.bytes_read()
+    }
+
+    pub fn next(&mut self) -> Result<Option<Block>> {
+        let whole_lines = |window: &[u8], last: bool| match last {
+            true => Some(window.len()),
+            false => memchr::memrchr2(b'\n', b'\r', window).map(|ending| ending + 1),
+        };
+        let length = self.text.search(self.size, whole_lines)?;
+        let length = length.ok_or_else(|| self.text.too_long(&ENDING))?;
+        let (offset, comment) = (self.text.offset(), self.comment.clone());
+        Ok((length > 0).then(|| Block { text: self.text.take(length), offset, comment }))
+    }
+}
+
+fn check_start(file: &SourceFile, start: &[u8]) -> Result<()> {
+    let spans_lines = || {
+        let mut values = serde_json::Deserializer::from_slice(start).into_iter::<IgnoredAny>();
+        let end = match values.next() {
+            Some(Ok(_)) => values.byte_offset(),
+            // A document may be longer than what was read, but then it has many lines.
+            Some(Err(error)) if error.is_eof() && error.line() > 3 => start.len(),
+            _ => 0,
+        };
+        ENDING.find(&start[..end]).is_some()
+    };
+    let (what, filter) = match start.first() {
+        Some(b'[') => ("starts with a JSON array", ".[]"),
+        Some(b'{') if spans_lines() => ("has pretty-printed JSON, which spans lines", "."),
+        _ => return Ok(()),
+    };
+    Err(Error::input(format!("{} {what}, but JSON Lines has one object on each line", file.name))
+        .help(format!("`jq -c '{filter}'` rewrites it so.")))
+}

@@ -1,0 +1,76 @@
+//! The boundary to the parquet crate: bytes go in, and nothing but errors of ours come out.
+
+use std::cell::Cell;
+use std::io::{BufReader, Seek, SeekFrom};
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+
+use bytes::Bytes;
+use parquet::errors::ParquetError;
+use parquet::file::reader::{ChunkReader, Length};
+
+use crate::error::{Error, Result};
+use crate::source::{Seekable, SourceFile};
+
+pub struct Content(pub Seekable);
+
+impl Length for Content {
+    fn len(&self) -> u64 {
+        self.0.len()
+    }
+}
+
+impl ChunkReader for Content {
+    type T = BufReader<Seekable>;
+
+    fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
+        let mut content = self.0.clone();
+        content.seek(SeekFrom::Start(start))?;
+        Ok(BufReader::new(content))
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
+        if length as u64 > self.len().saturating_sub(start) {
+            return Err(ParquetError::EOF("a page lies beyond the end".to_owned()));
+        }
+        let mut bytes = vec![0; length];
+        self.0.read_exact_at(&mut bytes, start)?;
+        Ok(bytes.into())
+    }
+}
+
+thread_local! {
+    static DECODING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs code of the crate, whose decoders panic on some damaged pages.
+pub fn decode<T>(file: &SourceFile, run: impl FnOnce() -> Result<T, ParquetError>) -> Result<T> {
+    static QUIET_HOOK: Once = Once::new();
+    QUIET_HOOK.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !DECODING.get() {
+                report(panic);
+            }
+        }));
+    });
+    DECODING.set(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(run));
+    DECODING.set(false);
+    match outcome {
+        Ok(Ok(value)) => Ok(value),
+        Ok(Err(ParquetError::External(cause))) => Err(match cause.downcast() {
+            Ok(error) => file.read_error(*error),
+            Err(cause) => damaged(file, cause),
+        }),
+        Ok(Err(ParquetError::General(reason) | ParquetError::EOF(reason))) => {
+            Err(damaged(file, reason))
+        }
+        Ok(Err(error)) => Err(damaged(file, error)),
+        Err(_) => Err(damaged(file, "a page does not decode")),
+    }
+}
+
+pub fn damaged(file: &SourceFile, reason: impl std::fmt::Display) -> Error {
+    Error::input(format!("{} is damaged, cut short or not Parquet: {reason:.200}", file.name))
+}

@@ -1,0 +1,216 @@
+//! Parquet, read column by column.
+//!
+//! A split is a run of rows of one row group. Its pages are decoded as it is taken, because only
+//! decoding tells how large rows are. Spelling the values, the greater part, is left to the split.
+
+mod file;
+mod leaf;
+mod scalar;
+mod shape;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use parquet::column::reader::ColumnReader;
+use parquet::errors::ParquetError;
+use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::schema::types::SchemaDescriptor;
+
+use self::file::{Content, damaged, decode};
+use self::leaf::Leaf;
+use self::shape::Shape;
+use super::text::split_size;
+use super::typed::{TypedRow, is_loaded};
+use super::{Layout, Reader, Seekable, SourceFile, Split};
+use crate::error::{Error, Result};
+use crate::manifest::Job;
+use crate::table::{FieldKind, Mapping, Record, Table};
+
+/// The most rows decoded between two looks at their size.
+const MAX_STEP: usize = 512;
+/// Of a spelled row. Fields lie at 32-bit offsets, and no server takes a larger packet.
+const MAX_ROW_BYTES: usize = 1 << 30;
+
+pub struct ParquetReader {
+    schema: Arc<Schema>,
+    content: Seekable,
+    groups: SerializedFileReader<Content>,
+    layout: Layout,
+    split_size: usize,
+    next_group: usize,
+    /// Of the current row group, for each leaf that is loaded.
+    readers: Vec<ColumnReader>,
+    left_in_group: usize,
+    rows_read: u64,
+}
+
+struct Schema {
+    file: SourceFile,
+    /// Each top-level column with its leaves, or `None` if it is dropped and so never decoded.
+    columns: Vec<Option<(Shape, Range<usize>)>>,
+}
+
+struct ParquetSplit {
+    schema: Arc<Schema>,
+    rows: Range<u64>,
+    leaves: Vec<Leaf>,
+}
+
+/// The names of the top-level columns.
+pub fn field_names(file: &SourceFile) -> Result<Vec<String>> {
+    let groups = read_footer(file, file.open_seekable()?)?;
+    Ok(names(groups.metadata().file_metadata().schema_descr()))
+}
+
+fn read_footer(file: &SourceFile, content: Seekable) -> Result<SerializedFileReader<Content>> {
+    decode(file, || SerializedFileReader::new(Content(content)))
+}
+
+fn names(schema: &SchemaDescriptor) -> Vec<String> {
+    schema.root_schema().get_fields().iter().map(|field| field.name().to_owned()).collect()
+}
+
+impl Schema {
+    fn new(file: &SourceFile, schema: &SchemaDescriptor, mapping: &Mapping) -> Result<Self> {
+        let (mut columns, mut end) = (Vec::new(), 0);
+        for (place, field) in schema.root_schema().get_fields().iter().enumerate() {
+            let start = end;
+            while end < schema.num_columns() && schema.get_column_root_idx(end) == place {
+                end += 1;
+            }
+            if !is_loaded(mapping, place) {
+                columns.push(None);
+                continue;
+            }
+            let shape = Shape::of(field, &schema.columns()[start..end]).map_err(|kind| {
+                let (file, name) = (&file.name, field.name());
+                Error::input(format!("{file}: column {name:?} holds {kind}, which cannot load"))
+                    .help(format!(
+                        "Export it as text, or drop it: list the file's columns in \
+                         `source.fields`, with \"-\" in place {}.",
+                        place + 1
+                    ))
+            })?;
+            columns.push(Some((shape, start..end)));
+        }
+        Ok(Self { file: file.clone(), columns })
+    }
+}
+
+impl ParquetReader {
+    pub fn open(file: &SourceFile, job: &Job, table: &Table) -> Result<Self> {
+        let content = file.open_seekable()?;
+        let groups = read_footer(file, content.clone())?;
+        let footer = groups.metadata().file_metadata();
+        let in_groups = groups.metadata().row_groups().iter().map(|group| group.num_rows());
+        if in_groups.map(i128::from).sum::<i128>() < footer.num_rows().into() {
+            return Err(damaged(file, "its row groups lack some of its rows"));
+        }
+        let mapping = Mapping::by_name(table, job, &file.name, &names(footer.schema_descr()))?;
+        Ok(Self {
+            schema: Arc::new(Schema::new(file, footer.schema_descr(), &mapping)?),
+            content,
+            groups,
+            layout: Layout { mapping, ..Layout::default() },
+            split_size: split_size(job),
+            next_group: 0,
+            readers: Vec::new(),
+            left_in_group: 0,
+            rows_read: 0,
+        })
+    }
+
+    fn decode_split(&mut self) -> Result<Option<ParquetSplit>, ParquetError> {
+        while self.left_in_group == 0 {
+            for reader in &mut self.readers {
+                leaf::check_ended(reader)?;
+            }
+            self.readers.clear();
+            if self.next_group == self.groups.num_row_groups() {
+                self.content.check_unchanged()?;
+                return Ok(None);
+            }
+            let group = self.groups.get_row_group(self.next_group)?;
+            self.next_group += 1;
+            self.left_in_group = group.metadata().num_rows().try_into()?;
+            if self.left_in_group > 0 {
+                let leaves = self.schema.columns.iter().flatten().flat_map(|(_, at)| at.clone());
+                self.readers =
+                    leaves.map(|leaf| group.get_column_reader(leaf)).collect::<Result<_, _>>()?;
+            }
+        }
+
+        let mut leaves: Vec<_> = self.readers.iter().map(|_| Leaf::default()).collect();
+        let (mut rows, mut bytes) = (0, 0);
+        while bytes < self.split_size && self.left_in_group > 0 {
+            // Steps start small and follow the rows' size, so that large rows overshoot little.
+            let room = (self.split_size - bytes).saturating_mul(rows) / bytes.max(1);
+            let step = room.min(rows).clamp(1, MAX_STEP).min(self.left_in_group);
+            for (leaf, reader) in leaves.iter_mut().zip(&mut self.readers) {
+                bytes += leaf.read(reader, step)?;
+            }
+            bytes += step;
+            rows += step;
+            self.left_in_group -= step;
+        }
+        let first = self.rows_read + 1;
+        self.rows_read += rows as u64;
+        Ok(Some(ParquetSplit {
+            schema: self.schema.clone(),
+            rows: first..self.rows_read + 1,
+            leaves,
+        }))
+    }
+}
+
+impl Reader for ParquetReader {
+    fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    fn next_split(&mut self) -> Result<Option<Box<dyn Split>>> {
+        let schema = self.schema.clone();
+        Ok(decode(&schema.file, || self.decode_split())?.map(|split| Box::new(split) as _))
+    }
+
+    fn bytes_read(&self) -> u64 {
+        let rows = self.groups.metadata().file_metadata().num_rows();
+        let share = (self.rows_read as f64 / rows as f64).min(1.0);
+        (self.schema.file.size as f64 * share) as u64
+    }
+}
+
+impl Split for ParquetSplit {
+    fn start(&self) -> u64 {
+        self.rows.start
+    }
+
+    fn for_each(mut self: Box<Self>, visit: &mut dyn FnMut(&Record<'_>)) -> Result<()> {
+        let file = &self.schema.file;
+        let inconsistent = || damaged(file, "the parts of a nested column do not agree");
+        let mut row = TypedRow::default();
+        for number in self.rows.clone() {
+            row.clear();
+            let mut leaves = &mut self.leaves[..];
+            for column in &self.schema.columns {
+                let Some((shape, stored)) = column else {
+                    row.end_field(FieldKind::Null);
+                    continue;
+                };
+                let own;
+                (own, leaves) = leaves.split_at_mut(stored.len());
+                shape.add_field(own, &mut row).map_err(|_| inconsistent())?;
+            }
+            if row.text().len() > MAX_ROW_BYTES {
+                let name = &file.name;
+                return Err(Error::input(format!(
+                    "{name}: row {number} is over the limit of 1 GiB"
+                )));
+            }
+            visit(&row.record(number));
+        }
+        if self.leaves.iter().all(Leaf::is_spent) { Ok(()) } else { Err(inconsistent()) }
+    }
+}
