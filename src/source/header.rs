@@ -128,7 +128,12 @@ impl Search<'_> {
     }
 
     fn with_way_out(&self, error: Error, row: usize) -> Error {
-        let line = self.rows[row].offset;
+        let header = &self.rows[row];
+        if header.fields.iter().any(|field| str::from_utf8(header.bytes(*field)).is_err()) {
+            return error
+                .help("The header has invalid bytes: set `source.encoding` to the file's.");
+        }
+        let line = header.offset;
         let help = error.help.as_ref().map_or(String::new(), |help| format!("{help} "));
         error.help(format!("{help}If line {line} is no header, set `source.header = false`."))
     }

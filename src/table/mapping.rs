@@ -1,5 +1,7 @@
 //! Which field of a file feeds which column.
 
+#[cfg(test)]
+pub mod fixture;
 mod names;
 #[cfg(test)]
 mod tests;

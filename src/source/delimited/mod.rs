@@ -65,8 +65,11 @@ impl DelimitedReader {
     /// Says why the next record does not end within the limit.
     fn endless_record(&mut self) -> Result<Error> {
         let start = self.text.offset();
-        let mut scanner = Scanner::new(&self.plan.dialect, self.text.peek(MAX_RECORD)?.0, false);
-        scanner.next_row();
+        let (dialect, (text, _)) = (&self.plan.dialect, self.text.peek(MAX_RECORD)?);
+        let mut scanner = Scanner::new(dialect, text, false);
+        if dialect.quote.is_some_and(|quote| text.contains(&quote)) {
+            scanner.next_row();
+        }
         Ok(match scanner.open_quote() {
             Some(at) => {
                 let error = self.plan.unclosed_quote(start + at as u64);

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use memchr::{memchr, memmem};
 
 use super::shape::is_blank;
+use super::split::first_invalid;
 use super::syntax::{Dialect, Fault, Scanner};
 use crate::source::text::LineEnding;
 use crate::table::{Field, Record, Refusal};
@@ -74,7 +75,8 @@ impl Sample {
             ended |= dialect.ending.find(&window.text[row.end..row.next]).is_some();
             let length = fields.iter().map(|field| field.end as usize).max().unwrap_or(0);
             let (text, fields) = (text[..length].to_vec(), fields.to_vec());
-            let flaw = fault.map(|_| Refusal::default());
+            let flaw =
+                (fault.is_some() || first_invalid(&text, &fields).is_some()).then(Refusal::default);
             rows.push(SampleRow { line, next: row.next, fields, text, flaw });
             if rows.len() == MOST_ROWS {
                 break false;

@@ -10,7 +10,7 @@ use super::syntax::{Fault, MAX_FIELDS, Scanner};
 use crate::error::Result;
 use crate::source::Split;
 use crate::source::text::{LineEnding, invalid_bytes};
-use crate::table::{Record, Refusal};
+use crate::table::{Field, Record, Refusal};
 
 pub struct TextSplit {
     pub(super) plan: Arc<Plan>,
@@ -37,7 +37,7 @@ impl Split for TextSplit {
             let mut record = Record { offset, raw, text, fields, plain: row.plain, flaw: None };
             let flaw = if let Some(fault) = fault {
                 self.refusal(fault)?
-            } else if !all_utf8 && let Some(field) = first_invalid(&record) {
+            } else if !all_utf8 && let Some(field) = first_invalid(text, fields) {
                 invalid_bytes(self.plan.encoding, Some(field))
             } else if !shape.fits(fields) {
                 shape.refusal(fields, dialect.ending.find(raw).is_some())
@@ -91,6 +91,9 @@ impl TextSplit {
     }
 }
 
-fn first_invalid(record: &Record<'_>) -> Option<usize> {
-    record.fields.iter().position(|field| from_utf8(record.bytes(*field)).is_err())
+/// The first field that is not UTF-8.
+pub fn first_invalid(text: &[u8], fields: &[Field]) -> Option<usize> {
+    fields
+        .iter()
+        .position(|field| from_utf8(&text[field.start as usize..field.end as usize]).is_err())
 }

@@ -176,8 +176,10 @@ fn choose(trials: &[Trial], base: Search<'_>) -> Result<usize> {
     let undivided = rivals.is_empty() && stuck.is_none();
     if one_name {
         rivals = vec![lines];
-    } else if whole.sample.rows.is_empty() && rivals.is_empty() && stuck.is_none() {
-        return Ok(lines);
+    } else if let Some(empty) = trials.iter().rposition(|trial| trial.sample.rows.is_empty())
+        && stuck.is_none()
+    {
+        return Ok(if one_column { lines } else { empty });
     } else if (one_column || undivided) && whole.score().fitting > 0 {
         rivals.push(lines);
     }

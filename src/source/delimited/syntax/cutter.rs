@@ -7,6 +7,7 @@ use super::{Dialect, Scanner};
 
 /// The length of the whole records and comments with which `text` starts, whatever follows it.
 pub fn cut(dialect: &Dialect, text: &[u8]) -> Option<usize> {
+    dialect.ending.find(text)?;
     let holds = |byte: Option<u8>| byte.is_some_and(|byte| memchr(byte, text).is_some());
     if let Some(ending) = dialect.single_byte_ending()
         && !holds(dialect.quote)

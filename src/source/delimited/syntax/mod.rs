@@ -1,9 +1,11 @@
 //! Where records and fields begin and end. Nothing here reads a file or knows a table.
+//!
+//! The `fuzz` package compiles this folder by itself.
 
 mod blocks;
 mod cutter;
-#[cfg(any(test, fuzzing))]
-pub mod reference;
+#[cfg(test)]
+mod reference;
 mod scanner;
 #[cfg(test)]
 mod tests;
@@ -27,7 +29,7 @@ pub struct Dialect {
 
 impl Dialect {
     /// The most bytes that it takes to tell which separator starts somewhere.
-    fn reach(&self) -> usize {
+    pub fn reach(&self) -> usize {
         self.ending.reach().max(self.delimiter.len())
     }
 

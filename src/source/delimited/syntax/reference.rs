@@ -1,6 +1,5 @@
 //! A parser that takes a byte at a time, and the checks of the fast ones against it.
 
-use super::unquote::escaped;
 use super::{Dialect, Fault, Scanner, cut};
 use crate::source::text::LineEnding;
 use crate::table::FieldKind;
@@ -35,7 +34,7 @@ pub fn parse(dialect: &Dialect, text: &[u8]) -> (Vec<Parsed>, Vec<usize>) {
     let mut parser = Parser { dialect, text, at: 0 };
     let (mut rows, mut boundaries) = (Vec::new(), Vec::new());
     while parser.at < text.len() {
-        if dialect.starts_comment(parser.rest()) {
+        if !dialect.comment.is_empty() && parser.rest().starts_with(&dialect.comment) {
             while parser.at < text.len() && parser.ending().is_none() {
                 parser.at += 1;
             }
@@ -151,6 +150,11 @@ impl<'a> Parser<'a> {
         }
         (value, kind)
     }
+}
+
+fn escaped(letter: u8) -> u8 {
+    let known = b"0btnvfrZ".iter().position(|&known| known == letter);
+    known.map_or(letter, |place| [0, 8, 9, 10, 11, 12, 13, 26][place])
 }
 
 /// What the scanner makes of a split that starts at `base`.

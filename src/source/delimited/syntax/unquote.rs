@@ -57,7 +57,7 @@ pub fn undo(dialect: &Dialect, spelling: &[u8], value: &mut Vec<u8>) -> Undone {
 }
 
 /// The letters of MySQL and of PostgreSQL's COPY. Any other byte stands for itself.
-pub fn escaped(letter: u8) -> u8 {
+fn escaped(letter: u8) -> u8 {
     match letter {
         b'0' => 0,
         b'b' => 0x08,
