@@ -1,7 +1,9 @@
 //! Globs, stores and compression to bytes, bytes to splits, and splits to records.
 
+mod compression;
 mod delimited;
 mod delivery;
+mod file;
 pub mod header;
 pub mod infer;
 mod jsonl;
@@ -16,9 +18,10 @@ mod typed;
 mod xlsx;
 
 pub use delivery::{check_checksums, check_delivery};
-pub use list::{find, list};
+pub use file::{Seekable, SourceFile, Stream, wait_until_still};
+pub use list::{find, list, list_with};
 pub use reader::*;
-pub use store::{Seekable, SourceFile, Stream, temp_dir, wait_until_still};
+pub use store::temp_dir;
 
 use self::delimited::{DelimitedExcerpts, DelimitedReader};
 use self::jsonl::{JsonlExcerpts, JsonlReader, Rewritten};

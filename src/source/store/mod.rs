@@ -1,149 +1,132 @@
-//! Where a file's bytes are kept, and how they are read.
+//! Where bytes are kept: on a disk, in a spooled pipe or in an object store.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
+mod local;
+pub(super) mod object;
+mod temp;
+
+use std::io::{self, Read};
+use std::ops::Range;
 use std::sync::Arc;
 
-use crate::error::{Error, Result};
-use crate::manifest::{Format, Job};
+pub(super) use local::LocalFile;
+pub use temp::temp_dir;
+pub(super) use temp::{Spool, TempDir};
 
-/// One file to load. It can be opened any number of times, from any thread.
-#[derive(Clone, Debug)]
-pub struct SourceFile {
-    /// The path as the manifest spells it, with `/`. The ledger knows the file by it.
-    pub name: String,
-    /// Stored bytes, before any unpacking.
-    pub size: u64,
-    /// Equal stamps mean unchanged content. `None` says nothing.
-    pub stamp: Option<String>,
-    path: PathBuf,
+use crate::error::Error;
+use object::Object;
+
+/// One version of some bytes, readable at any offset from any thread.
+pub(super) trait Bytes: Send + Sync {
+    fn size(&self) -> u64;
+
+    /// The range must lie within `size`.
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()>;
+
+    fn check_unchanged(&self) -> io::Result<()>;
 }
 
-impl SourceFile {
-    /// The file at `path`, named by that path.
-    pub fn local(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref().to_owned();
-        let name = path.display().to_string();
-        let found = path.metadata().map_err(|error| Error::input(format!("{name}: {error}")))?;
-        Ok(Self { name, size: found.len(), stamp: None, path })
+/// Reads a range in order. Its end is an error if the bytes have changed.
+pub(super) type Sequential = Box<dyn Read + Send>;
+
+/// A file as it was when it was listed. It holds nothing open but a spool.
+#[derive(Clone, Debug)]
+pub(super) enum Stored {
+    Local(LocalFile),
+    Pipe(Arc<Spool>),
+    Object(Object),
+}
+
+impl Stored {
+    pub fn size(&self) -> u64 {
+        match self {
+            Self::Local(file) => file.size(),
+            Self::Pipe(spool) => spool.size(),
+            Self::Object(object) => object.size,
+        }
     }
 
-    /// It came from standard input or a named pipe, so a later run cannot read it again.
-    pub fn is_stream(&self) -> bool {
-        false
+    /// Text that differs whenever the content does, if the store has any to offer.
+    pub fn version(&self) -> Option<String> {
+        match self {
+            Self::Local(file) => file.trusted_version(),
+            Self::Pipe(_) => None,
+            Self::Object(object) => Some(format!("{} {}", object.size, object.etag.as_ref()?)),
+        }
     }
 
-    /// `source.format`, or what the extension says.
-    pub fn format(&self, job: &Job) -> Format {
-        job.source.format.unwrap_or(match self.extension().to_ascii_lowercase().as_str() {
-            "jsonl" | "ndjson" | "json" => Format::Jsonl,
-            "parquet" => Format::Parquet,
-            "xlsx" => Format::Xlsx,
-            _ => Format::Delimited,
+    pub fn open(&self) -> io::Result<Arc<dyn Bytes>> {
+        Ok(match self {
+            Self::Local(file) => Arc::new(file.open()?),
+            Self::Pipe(spool) => spool.clone(),
+            Self::Object(object) => Arc::new(object.open()),
         })
     }
 
-    /// The extension under any compression suffix, as spelled and without its dot, or `""`.
-    pub fn extension(&self) -> &str {
-        Path::new(&self.name).extension().and_then(|found| found.to_str()).unwrap_or("")
+    pub fn read(&self, range: Range<u64>) -> io::Result<Sequential> {
+        Ok(match self {
+            Self::Object(object) => Box::new(object.read(range)),
+            _ => Box::new(InOrder { bytes: self.open()?, range }),
+        })
     }
 
-    /// The unpacked bytes from the start.
-    pub fn open(&self) -> Result<Stream> {
-        Ok(Stream { content: self.open_seekable()? })
-    }
-
-    /// The unpacked bytes, in any order.
-    pub fn open_seekable(&self) -> Result<Seekable> {
-        let file = File::open(&self.path).map_err(|error| self.read_error(error))?;
-        Ok(Seekable { file: Arc::new(file.into()), len: self.size, position: 0 })
-    }
-
-    /// Names this file in an error that its `Stream` or `Seekable` gave, and assigns the blame.
-    pub fn read_error(&self, error: io::Error) -> Error {
-        Error::input(format!("{}: {error}", self.name))
+    pub fn read_all(&self) -> io::Result<Sequential> {
+        self.read(0..self.size())
     }
 }
 
-/// A file's unpacked bytes. The end is an error if the file has changed since it was listed.
-pub struct Stream {
-    content: Seekable,
+struct InOrder {
+    bytes: Arc<dyn Bytes>,
+    range: Range<u64>,
 }
 
-impl Stream {
-    /// Stored bytes consumed so far.
-    pub fn bytes_read(&self) -> u64 {
-        self.content.position
-    }
-}
-
-impl Read for Stream {
+impl Read for InOrder {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.content.read(buffer)
+        let count = read_up_to(&*self.bytes, buffer, self.range.clone())?;
+        self.range.start += count as u64;
+        Ok(count)
     }
 }
 
-/// A file's unpacked bytes at any offset. Clones are cheap, and each has its own position.
-#[derive(Clone)]
-pub struct Seekable {
-    file: Arc<parking_lot::Mutex<File>>,
-    len: u64,
-    position: u64,
+/// Reads the start of `range`. An empty range is the end, where a change is an error.
+pub(super) fn read_up_to(
+    bytes: &dyn Bytes,
+    buffer: &mut [u8],
+    range: Range<u64>,
+) -> io::Result<usize> {
+    if range.is_empty() {
+        return bytes.check_unchanged().map(|()| 0);
+    }
+    let count = (range.end - range.start).min(buffer.len() as u64) as usize;
+    bytes.read_exact_at(&mut buffer[..count], range.start)?;
+    Ok(count)
 }
 
-impl Seekable {
-    pub fn len(&self) -> u64 {
-        self.len
-    }
+/// Carries an error's blame and help through `Read`, for [`about`] to unwrap.
+pub(super) fn carry(error: Error) -> io::Error {
+    io::Error::other(error)
+}
 
-    pub fn is_empty(&self) -> bool {
-        self.len == 0
-    }
-
-    /// Fills `buffer` from `offset`, whatever the position.
-    pub fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        let mut file = self.file.lock();
-        file.seek(SeekFrom::Start(offset))?;
-        file.read_exact(buffer)
-    }
-
-    /// Fails if the file has changed since it was listed. Call it after the last read.
-    pub fn check_unchanged(&self) -> io::Result<()> {
-        if self.file.lock().metadata()?.len() == self.len {
-            return Ok(());
+/// Names the file or folder in an error, and assigns the blame.
+pub(super) fn about(name: &str, error: io::Error) -> Error {
+    use io::ErrorKind::{IsADirectory, NotADirectory, NotFound, PermissionDenied};
+    let error = error.downcast::<Error>().unwrap_or_else(|error| match error.kind() {
+        NotFound | PermissionDenied | NotADirectory | IsADirectory => {
+            Error::input(error.to_string())
         }
-        Err(io::Error::new(io::ErrorKind::InvalidData, "the file changed while it was read"))
-    }
+        _ if error.raw_os_error().is_some() => Error::system(error.to_string()),
+        _ => Error::input(error.to_string()),
+    });
+    Error { message: format!("{name}: {}", error.message), ..error }
 }
 
-impl Read for Seekable {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.len.saturating_sub(self.position).min(buffer.len() as u64);
-        self.read_exact_at(&mut buffer[..count as usize], self.position)?;
-        self.position += count;
-        Ok(count as usize)
-    }
+/// What a thread returned. Its panic goes on in this one.
+pub(super) fn joined<T>(outcome: std::thread::Result<T>) -> T {
+    outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
-impl Seek for Seekable {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let position = match to {
-            SeekFrom::Start(offset) => Some(offset),
-            SeekFrom::End(step) => self.len.checked_add_signed(step),
-            SeekFrom::Current(step) => self.position.checked_add_signed(step),
-        };
-        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
-        Ok(self.position)
-    }
-}
-
-/// Waits for just-written text files that lack a final line ending to stay still.
-pub fn wait_until_still(_files: &mut [SourceFile]) -> Result<()> {
-    Ok(())
-}
-
-/// The folder for temporary files.
-pub fn temp_dir(job: &Job) -> Result<PathBuf> {
-    Ok(job.load.temp_dir.clone().unwrap_or_else(std::env::temp_dir))
+fn changed() -> io::Error {
+    carry(
+        Error::input("the file changed while it was being read")
+            .help("run the job again once the file is complete"),
+    )
 }

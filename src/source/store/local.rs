@@ -1,0 +1,145 @@
+//! Files on a disk, and how to tell that one has changed.
+
+use std::fs::{File, Metadata};
+use std::io;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use super::{Bytes, changed};
+
+/// The coarsest step of a file system's clock. A second write within it may leave no trace.
+const CLOCK_STEP: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug)]
+pub struct LocalFile {
+    path: PathBuf,
+    version: Version,
+    inode: u64,
+    listed: SystemTime,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Version {
+    size: u64,
+    modified: SystemTime,
+    /// Unlike `modified`, no program can set this back.
+    touched: SystemTime,
+}
+
+impl Version {
+    fn of(metadata: &Metadata) -> Self {
+        let modified = metadata.modified().unwrap_or(SystemTime::UNIX_EPOCH);
+        Self { size: metadata.len(), modified, touched: status_time(metadata).unwrap_or(modified) }
+    }
+}
+
+impl LocalFile {
+    pub fn at(path: PathBuf) -> io::Result<Self> {
+        let listed = SystemTime::now();
+        let metadata = path.metadata()?;
+        Ok(Self { path, version: Version::of(&metadata), inode: inode(&metadata), listed })
+    }
+
+    /// The file as it is now.
+    pub fn refreshed(&self) -> io::Result<Self> {
+        Self::at(self.path.clone())
+    }
+
+    pub fn size(&self) -> u64 {
+        self.version.size
+    }
+
+    pub fn same_version(&self, other: &Self) -> bool {
+        self.version == other.version
+    }
+
+    /// How long the file had lain untouched when it was listed.
+    pub fn age(&self) -> Duration {
+        self.listed.duration_since(self.version.touched).unwrap_or_default()
+    }
+
+    pub(super) fn trusted_version(&self) -> Option<String> {
+        let Version { size, modified, touched } = self.version;
+        let [modified, touched] = [modified, touched]
+            .map(|time| time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos());
+        (self.age() > CLOCK_STEP && touched > 0)
+            .then(|| format!("{size} {modified} {touched} {}", self.inode))
+    }
+
+    pub(super) fn open(&self) -> io::Result<OpenFile> {
+        let open = OpenFile { file: File::open(&self.path)?, version: self.version };
+        open.check_unchanged()?;
+        Ok(open)
+    }
+}
+
+pub(super) struct OpenFile {
+    file: File,
+    version: Version,
+}
+
+impl Bytes for OpenFile {
+    fn size(&self) -> u64 {
+        self.version.size
+    }
+
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        read_exact_at(&self.file, buffer, offset).map_err(|error| match error.kind() {
+            io::ErrorKind::UnexpectedEof => changed(),
+            _ => error,
+        })
+    }
+
+    fn check_unchanged(&self) -> io::Result<()> {
+        if Version::of(&self.file.metadata()?) == self.version { Ok(()) } else { Err(changed()) }
+    }
+}
+
+pub(super) use platform::read_exact_at;
+use platform::{inode, status_time};
+
+#[cfg(unix)]
+mod platform {
+    use std::os::unix::fs::{FileExt, MetadataExt};
+
+    use super::*;
+
+    pub fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        file.read_exact_at(buffer, offset)
+    }
+
+    pub fn status_time(metadata: &Metadata) -> Option<SystemTime> {
+        let seconds = metadata.ctime().try_into().ok()?;
+        SystemTime::UNIX_EPOCH.checked_add(Duration::new(seconds, metadata.ctime_nsec() as u32))
+    }
+
+    pub fn inode(metadata: &Metadata) -> u64 {
+        metadata.ino()
+    }
+}
+
+#[cfg(windows)]
+mod platform {
+    use std::os::windows::fs::FileExt;
+
+    use super::*;
+
+    pub fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        let mut filled = 0;
+        while filled < buffer.len() {
+            match file.seek_read(&mut buffer[filled..], offset + filled as u64)? {
+                0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+                count => filled += count,
+            }
+        }
+        Ok(())
+    }
+
+    pub fn status_time(_: &Metadata) -> Option<SystemTime> {
+        None
+    }
+
+    pub fn inode(_: &Metadata) -> u64 {
+        0
+    }
+}

@@ -1,0 +1,127 @@
+//! The keys under a prefix, page by page.
+
+use std::collections::HashSet;
+use std::io;
+use std::sync::Arc;
+
+use roxmltree::{Document, Node};
+use rusty_s3::Method;
+
+use super::client::{Failure, misbehaved};
+use super::{Client, Object, Service};
+
+const LARGEST_PAGE: u64 = 32 << 20;
+
+pub enum Entry {
+    Object(Object),
+    /// A prefix of deeper keys, with its final `/`.
+    Folder(String),
+}
+
+/// Where a page starts. `None` is the first page.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Cursor {
+    /// ListObjectsV2.
+    Token(Option<String>),
+    /// The older listing, which is all that some stores have.
+    Marker(Option<String>),
+}
+
+impl Client {
+    /// Visits the keys that start with `prefix`: all if `deep`, or else up to their next `/`.
+    pub fn list(
+        self: &Arc<Self>,
+        prefix: &str,
+        deep: bool,
+        visit: &mut dyn FnMut(Entry),
+    ) -> io::Result<()> {
+        let mut next = Some(match self.service() {
+            Service::Obs => Cursor::Marker(None),
+            _ => Cursor::Token(None),
+        });
+        let mut visited = HashSet::new();
+        while let Some(cursor) = next {
+            let entries;
+            (entries, next) = self.retry(|| match self.page(prefix, deep, &cursor) {
+                Ok((_, Some(next))) if !visited.insert(next.clone()) => {
+                    Err(misbehaved("gives the same page of its listing again and again"))
+                }
+                Err(Failure::Refused { status: 400 | 501, .. })
+                    if cursor == Cursor::Token(None) =>
+                {
+                    Ok((Vec::new(), Some(Cursor::Marker(None))))
+                }
+                page => page,
+            })?;
+            entries.into_iter().for_each(&mut *visit);
+        }
+        Ok(())
+    }
+
+    fn page(
+        self: &Arc<Self>,
+        prefix: &str,
+        deep: bool,
+        cursor: &Cursor,
+    ) -> Result<(Vec<Entry>, Option<Cursor>), Failure> {
+        let mut query = vec![("encoding-type", "url"), ("prefix", prefix)];
+        query.extend((!deep).then_some(("delimiter", "/")));
+        match cursor {
+            Cursor::Token(token) => {
+                query.push(("list-type", "2"));
+                query.extend(token.as_deref().map(|token| ("continuation-token", token)));
+            }
+            Cursor::Marker(marker) => query.extend(marker.as_deref().map(|key| ("marker", key))),
+        }
+        query.retain(|(_, value)| !value.is_empty());
+        query.sort_unstable();
+        let mut reply = self.send(Method::Get, "", &query, &[])?;
+        let body = reply.body_mut().with_config().limit(LARGEST_PAGE).read_to_string()?;
+        self.parse_page(&body).ok_or_else(|| misbehaved("sent something that is not a listing"))
+    }
+
+    fn parse_page(self: &Arc<Self>, body: &str) -> Option<(Vec<Entry>, Option<Cursor>)> {
+        let document = Document::parse(body).ok()?;
+        let page = Some(document.root_element()).filter(|page| is(page, "ListBucketResult"))?;
+        let is_encoded = text(page, "EncodingType") == Some("url");
+        let decode = |key: &str| {
+            if !is_encoded {
+                return Some(key.to_owned());
+            }
+            let key = key.replace('+', " ");
+            Some(percent_encoding::percent_decode_str(&key).decode_utf8().ok()?.into_owned())
+        };
+
+        let mut entries = Vec::new();
+        for node in page.children() {
+            if is(&node, "Contents") {
+                let (key, size) = (decode(text(node, "Key")?)?, text(node, "Size")?.parse().ok()?);
+                entries.push(Entry::Object(Object::new(self, key, size, text(node, "ETag"))));
+            } else if is(&node, "CommonPrefixes") {
+                entries.push(Entry::Folder(decode(text(node, "Prefix")?)?));
+            }
+        }
+        let last_key = entries.iter().map(|entry| match entry {
+            Entry::Object(object) => &object.key,
+            Entry::Folder(prefix) => prefix,
+        });
+        let next = match (text(page, "IsTruncated"), text(page, "NextContinuationToken")) {
+            (Some("false"), _) | (None, None) => None,
+            (_, Some(token)) => Some(Cursor::Token(Some(token.to_owned()))),
+            (Some(_), None) => {
+                let marker = text(page, "NextMarker").and_then(decode);
+                Some(Cursor::Marker(Some(marker.or_else(|| last_key.max().cloned())?)))
+            }
+        };
+        Some((entries, next))
+    }
+}
+
+/// Vendors differ in their namespaces, so only the local name counts.
+fn is(node: &Node, name: &str) -> bool {
+    node.tag_name().name() == name
+}
+
+fn text<'a>(parent: Node<'a, '_>, name: &str) -> Option<&'a str> {
+    parent.children().find(|child| is(child, name))?.text()
+}
