@@ -6,5 +6,6 @@ mod formats;
 mod init;
 mod rig;
 mod runs;
+mod stores;
 mod support;
 mod values;

@@ -16,10 +16,17 @@ const MOST_WAITS: usize = 5;
 /// Waits until each just-written text file that lacks a final line ending has been still for a
 /// second, and brings its size and stamp up to date. All files share each wait.
 pub fn wait_until_still(files: &mut [SourceFile]) -> Result<()> {
-    wait_with(files, std::thread::sleep)
+    wait_with(files, STILL_FOR, std::thread::sleep)
 }
 
-pub(super) fn wait_with(files: &mut [SourceFile], mut sleep: impl FnMut(Duration)) -> Result<()> {
+pub(super) fn wait_with(
+    files: &mut [SourceFile],
+    still_for: Duration,
+    mut sleep: impl FnMut(Duration),
+) -> Result<()> {
+    let time_to_wait = |file: &SourceFile| {
+        on_disk(file).map_or(Duration::ZERO, |local| still_for.saturating_sub(local.age()))
+    };
     let mut watched = Vec::new();
     for file in files.iter_mut().filter(|file| time_to_wait(file) > Duration::ZERO) {
         // One that has changed since it was listed is being written, whatever it ends with.
@@ -48,10 +55,6 @@ fn on_disk(file: &SourceFile) -> Option<&LocalFile> {
         Stored::Local(local) if file.member.is_none() => Some(local),
         _ => None,
     }
-}
-
-fn time_to_wait(file: &SourceFile) -> Duration {
-    on_disk(file).map_or(Duration::ZERO, |local| STILL_FOR.saturating_sub(local.age()))
 }
 
 /// Looks at the file again, and says whether it has changed.

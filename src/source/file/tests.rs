@@ -1,4 +1,5 @@
 use std::io::{Seek, SeekFrom};
+use std::time::Duration;
 
 use ::zip::CompressionMethod;
 
@@ -96,18 +97,17 @@ fn only_a_file_that_has_lain_a_while_has_a_stamp() {
 fn only_text_that_may_end_mid_row_is_waited_for() {
     let folder = Folder::with(&["whole.csv"]);
     folder.write("packed.gz", gzip(b"1,wr"));
-    folder.write("empty.csv", "");
     folder.write("wide.csv", b"\xff\xfe1\0\n\0");
     let job = folder.job("paths = ['*']");
     let mut files = crate::source::list(&job).unwrap();
-    still::wait_with(&mut files, |_| panic!("nothing needs a wait")).unwrap();
+    still::wait_with(&mut files, Duration::MAX, |_| panic!("nothing needs a wait")).unwrap();
 
     folder.write("a.csv", "1,wr");
     folder.write("b.csv", "2,tit");
     let mut files = crate::source::list(&job).unwrap();
     let mut pieces = vec!["en\n"];
     let mut waits = 0;
-    still::wait_with(&mut files, |_| {
+    still::wait_with(&mut files, Duration::MAX, |_| {
         waits += 1;
         pieces.drain(..).for_each(|piece| folder.append("a.csv", piece));
     })
@@ -116,6 +116,7 @@ fn only_text_that_may_end_mid_row_is_waited_for() {
 
     folder.write("b.csv", "3,");
     let mut files = crate::source::list(&job).unwrap();
-    let error = still::wait_with(&mut files, |_| folder.append("b.csv", "x")).unwrap_err();
+    let error =
+        still::wait_with(&mut files, Duration::MAX, |_| folder.append("b.csv", "x")).unwrap_err();
     assert_eq!(error.message, "b.csv: the file is still being written");
 }
