@@ -28,8 +28,7 @@ impl Object {
             object: self.clone(),
             needs_last_check: range.is_empty() || range.end - range.start > BLOCK,
             unrequested: range,
-            current: Cursor::default(),
-            permit: None,
+            current: Part::default(),
             ahead: VecDeque::new(),
             parts_read: 0,
         }
@@ -126,14 +125,25 @@ impl Drop for Permit {
     }
 }
 
+#[derive(Default)]
+struct Part {
+    bytes: Cursor<Vec<u8>>,
+    _permit: Option<Permit>,
+}
+
+impl Part {
+    fn fetch(object: &Object, range: Range<u64>, permit: Option<Permit>) -> io::Result<Self> {
+        Ok(Self { bytes: Cursor::new(object.fetch(range)?), _permit: permit })
+    }
+}
+
 /// Reads in order, while threads fetch the parts to come. Without permits it still gets on,
 /// a block at a time, so no reader ever waits for another.
 pub struct ReadAhead {
     object: Object,
     unrequested: Range<u64>,
-    current: Cursor<Vec<u8>>,
-    permit: Option<Permit>,
-    ahead: VecDeque<JoinHandle<io::Result<(Vec<u8>, Permit)>>>,
+    current: Part,
+    ahead: VecDeque<JoinHandle<io::Result<Part>>>,
     parts_read: usize,
     /// What a single request brings cannot change while it is read.
     needs_last_check: bool,
@@ -153,20 +163,17 @@ impl ReadAhead {
             && let Some(permit) = Permit::take()
         {
             let (object, range) = (self.object.clone(), self.next_range(PART));
-            let fetch = move || Ok((object.fetch(range)?, permit));
+            let fetch = move || Part::fetch(&object, range, Some(permit));
             self.ahead.push_back(thread::Builder::new().name("fetch".to_owned()).spawn(fetch)?);
         }
         Ok(())
     }
 
     fn advance(&mut self) -> io::Result<()> {
-        (self.current, self.permit) = (Cursor::default(), None);
+        self.current = Part::default();
         self.request_ahead()?;
-        let (bytes, permit) = match self.ahead.pop_front() {
-            Some(fetch) => {
-                let part = joined(fetch.join())?;
-                (part.0, Some(part.1))
-            }
+        self.current = match self.ahead.pop_front() {
+            Some(fetch) => joined(fetch.join())?,
             None if self.unrequested.is_empty() => {
                 if self.needs_last_check {
                     self.object.check_unchanged()?;
@@ -176,10 +183,9 @@ impl ReadAhead {
             }
             None => {
                 let range = self.next_range(BLOCK);
-                (self.object.fetch(range)?, None)
+                Part::fetch(&self.object, range, None)?
             }
         };
-        (self.current, self.permit) = (Cursor::new(bytes), permit);
         self.parts_read += 1;
         Ok(())
     }
@@ -187,10 +193,10 @@ impl ReadAhead {
 
 impl Read for ReadAhead {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.current.position() == self.current.get_ref().len() as u64 {
+        if self.current.bytes.position() == self.current.bytes.get_ref().len() as u64 {
             self.advance()?;
         }
-        self.current.read(buffer)
+        self.current.bytes.read(buffer)
     }
 }
 
