@@ -3,7 +3,7 @@
 mod numbers;
 mod readings;
 mod rows;
-mod shortcut;
+mod properties;
 mod texts;
 mod times;
 

@@ -1,4 +1,4 @@
-//! The shortcuts against the converter, which they must never contradict.
+//! What holds for every value: above all, a shortcut never contradicts the converter.
 
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -10,6 +10,11 @@ use crate::table::readings::{Finding, Reading};
 use crate::table::value::{Converter, Outcome};
 
 const DATE: &str = "(0000|1970|2024|2037|2038|9999)-(0[0-9]|1[0-3])-([0-3][0-9])";
+
+const PIECES: [&str; 20] = [
+    "0", "1", "12", "59", "2024", "999999999", "-", "+", "\u{2212}", ".", ",", ":", "/", " ",
+    "\u{a0}", "e", "T", "Z", "pm", "年",
+];
 
 fn columns_and_values() -> impl Strategy<Value = (ColumnType, String)> {
     let numbers = vec![
@@ -92,5 +97,29 @@ proptest! {
         let row = load.row(1, &[&value], &mut evidence).ok();
         prop_assert_eq!(row.map(|(row, _)| row.into_bytes()), outcome.map(|_| cell));
         prop_assert_eq!(evidence.settle(table, job), expected_evidence.settle(table, job));
+    }
+
+    #[test]
+    fn any_text_is_refused_or_becomes_a_cell_that_reads_as_itself(
+        column in select(vec![
+            INT,
+            decimal(6, 2),
+            DOUBLE,
+            ColumnType::Float { double: false, unsigned: false, digits: Some((5, 2)) },
+            ColumnType::Date,
+            ColumnType::Time { fraction: 1 },
+            ColumnType::DateTime { fraction: 1 },
+            timestamp(0),
+            ColumnType::Year,
+            ColumnType::Json { normalized: true },
+        ]),
+        start in select(&["", "", "2024-03-05", "9999-12-31 23:59", "0000-01-01T0:00", "5 Mar"][..]),
+        pieces in prop::collection::vec(select(&PIECES[..]), 0..6),
+    ) {
+        let load = Load::of(column.clone());
+        let load = if matches!(column, ColumnType::Date | ColumnType::Year) { load } else { load.rounded() };
+        if let Ok(cell) = load.cell(&[start, &pieces.concat()].concat()) && cell != "undecided" {
+            prop_assert_eq!(load.cell(&cell), Ok(cell));
+        }
     }
 }
