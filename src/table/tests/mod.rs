@@ -1,9 +1,9 @@
 //! From a field to its cell, by way of the public encoder.
 
 mod numbers;
+mod properties;
 mod readings;
 mod rows;
-mod properties;
 mod texts;
 mod times;
 
