@@ -109,7 +109,8 @@ impl Load {
             fields.push(Field { start, end: text.len() as u32, kind: self.kind });
         }
         let plain = !row::needs_escape(&text);
-        text.extend([b'7'; 40]);
+        // What follows a field must not matter, nor whether anything does.
+        text.extend(vec![b'7'; offset as usize % 64]);
         let record = Record { offset, raw: &text, text: &text, fields: &fields, plain, flaw: None };
         let mut row = b"earlier\n".to_vec();
         let encoded = self.encoder().unwrap().encode(&record, &mut row, evidence);

@@ -43,6 +43,7 @@ fn columns_and_values() -> impl Strategy<Value = (ColumnType, String)> {
         decimal(3, 0),
         decimal(3, 3),
         decimal(8, 4),
+        decimal(28, 10),
         DOUBLE,
     ];
     let times = vec![
@@ -53,7 +54,7 @@ fn columns_and_values() -> impl Strategy<Value = (ColumnType, String)> {
     ];
     let texts = vec![
         text(TextLimit::Chars(3), true, "utf8mb4"),
-        text(TextLimit::Chars(40), false, "utf8mb4"),
+        text(TextLimit::Chars(50), false, "utf8mb4"),
         text(TextLimit::Bytes(6), false, "ucs2"),
         text(TextLimit::Bytes(4), false, "latin1"),
     ];
@@ -61,9 +62,9 @@ fn columns_and_values() -> impl Strategy<Value = (ColumnType, String)> {
     let time = proptest::string::string_regex(&time).unwrap();
     prop_oneof![
         3 => (select(numbers.clone()), "-?[0019]{0,4}(\\.[0-9]{0,5})?"),
-        1 => (select(numbers), "-?[0-9]{17,21}"),
+        1 => (select(numbers), "-?[0-9]{5,21}(\\.[0-9]{6,11})?"),
         3 => (select(times), time),
-        2 => (select(texts), "[aN é茶\\\\\t]{0,5}|[a ]{30,42}"),
+        2 => (select(texts), "[aN é茶\\\\\t]{0,5}|[a ]{38,52}"),
     ]
 }
 
@@ -91,6 +92,7 @@ proptest! {
         mark in select(&[None, None, Some(DecimalMark::Point), Some(DecimalMark::Comma)][..]),
         kind in select(&[FieldKind::Bare, FieldKind::Quoted, FieldKind::Typed][..]),
         point_is_known: bool,
+        offset in 1..64_u64,
     ) {
         let damaged = |(at, c)| damage.filter(|damage| damage.0 == at).map_or(c, |damage| damage.1);
         let value: String = value.chars().enumerate().map(damaged).collect();
@@ -109,10 +111,10 @@ proptest! {
         let mut cell = Vec::new();
         let outcome = converter.convert(value.as_bytes(), kind, &mut cell).ok();
         if let Some(Outcome::Value(finding)) = outcome {
-            expected_evidence.note(finding, 0, (1, 0), value.as_bytes());
+            expected_evidence.note(finding, 0, (offset, 0), value.as_bytes());
         }
 
-        let row = load.row(1, &[&value], &mut evidence).ok();
+        let row = load.row(offset, &[&value], &mut evidence).ok();
         prop_assert_eq!(row.map(|(row, _)| row.into_bytes()), outcome.map(|_| cell));
         prop_assert_eq!(evidence.settle(table, job), expected_evidence.settle(table, job));
     }

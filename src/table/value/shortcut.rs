@@ -2,6 +2,9 @@
 //!
 //! A shortcut never refuses. Whatever it is not sure of goes to the [`Converter`], which gives
 //! the same cell for everything that a shortcut takes.
+//!
+//! Fields vary in length, so a loop over their bytes would mostly cost mispredicted branches.
+//! They are read a word at a time instead, from the `onward` text that runs past their end.
 
 use super::charset::Charset;
 use super::number::Shape;
@@ -11,7 +14,9 @@ use crate::table::readings::Reading;
 use crate::table::{ColumnType, Field, FieldKind, Record, row};
 
 /// A field this short is copied as a block of fixed size, which needs no call.
-const BLOCK: usize = 32;
+const BLOCK: usize = 48;
+/// What a decimal may lack at its end.
+const POINT_AND_ZEROS: &[u8; BLOCK] = b".00000000000000000000000000000000000000000000000";
 
 #[derive(Debug)]
 pub struct Shortcut {
@@ -23,22 +28,20 @@ pub struct Shortcut {
 #[derive(Clone, Copy, Debug)]
 enum Form {
     None,
-    /// `below` is the size of the lowest value.
-    Integer {
-        below: u64,
-        max: u64,
-    },
+    Integer(IntegerForm),
     Decimal(DecimalForm),
-    Text {
-        max_bytes: usize,
-        padded: bool,
-        ascii_only: bool,
-    },
+    Text { max_bytes: usize, padded: bool, ascii_only: bool },
     Date,
-    DateTime {
-        fraction: usize,
-        years: (u16, u16),
-    },
+    DateTime { fraction: usize, years: (u16, u16) },
+}
+
+#[derive(Clone, Copy, Debug)]
+struct IntegerForm {
+    /// The size of the lowest value.
+    below: u64,
+    max: u64,
+    /// Every number of this many digits is within `max`.
+    safe_digits: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -82,48 +85,37 @@ impl Shortcut {
         if self.nulls.iter().any(|null| null.as_bytes() == value) {
             return false;
         }
-        let mut missing_places = None;
-        let is_cell = match self.form {
+        let onward = &record.text[field.start as usize..];
+        let is_cell = match &self.form {
             Form::None => false,
-            Form::Integer { below, max } => is_integer(value, below, max),
-            Form::Decimal(form) => match form.places(value) {
-                Some(0) if form.scale > 0 => {
-                    missing_places = Some((true, form.scale));
-                    true
+            Form::Integer(form) => form.is_cell(value, onward),
+            Form::Decimal(form) => {
+                let Some(places) = form.places(value, onward) else { return false };
+                let is_typed = field.kind == FieldKind::Typed;
+                if places > 0 && !is_typed && !(form.takes_points && point_is_known()) {
+                    return false;
                 }
-                Some(places) => {
-                    missing_places = (places < form.scale).then(|| (false, form.scale - places));
-                    places == 0
-                        || field.kind == FieldKind::Typed
-                        || form.takes_points && point_is_known()
+                append(onward, value.len(), out);
+                match places {
+                    _ if places == form.scale => {}
+                    0 => append(POINT_AND_ZEROS, 1 + form.scale, out),
+                    _ => append(&[b'0'; BLOCK], form.scale - places, out),
                 }
-                None => false,
-            },
-            Form::Text { max_bytes, padded, ascii_only } => {
+                return true;
+            }
+            &Form::Text { max_bytes, padded, ascii_only } => {
                 value.last().is_some_and(|&last| !padded || last != b' ')
                     && value.len() <= max_bytes
                     && (!ascii_only || value.is_ascii())
                     && (record.plain || !row::needs_escape(value))
             }
             Form::Date => value.try_into().is_ok_and(|date| year_of_date(date).is_some()),
-            Form::DateTime { fraction, years } => is_date_time(value, fraction, years),
+            &Form::DateTime { fraction, years } => is_date_time(value, fraction, years),
         };
-        if !is_cell {
-            return false;
+        if is_cell {
+            append(onward, value.len(), out);
         }
-        match record.text[field.start as usize..].first_chunk::<BLOCK>() {
-            Some(block) if value.len() <= BLOCK => {
-                let end = out.len() + value.len();
-                out.extend_from_slice(block);
-                out.truncate(end);
-            }
-            _ => out.extend_from_slice(value),
-        }
-        if let Some((needs_point, zeros)) = missing_places {
-            out.extend(needs_point.then_some(b'.'));
-            out.resize(out.len() + zeros, b'0');
-        }
-        true
+        is_cell
     }
 }
 
@@ -131,8 +123,12 @@ impl Form {
     fn of(converter: &Converter) -> Self {
         match &converter.family {
             Family::Number(number) => match number.shape {
-                Shape::Integer { min, max } => Self::Integer { below: min.unsigned_abs(), max },
-                Shape::Decimal { precision, scale, unsigned } => {
+                Shape::Integer { min, max } => Self::Integer(IntegerForm {
+                    below: min.unsigned_abs(),
+                    max,
+                    safe_digits: max.checked_ilog10().unwrap_or(0) as usize,
+                }),
+                Shape::Decimal { precision, scale, unsigned } if usize::from(scale) < BLOCK => {
                     let reading = number.known.given.or(number.known.settled);
                     Self::Decimal(DecimalForm {
                         whole_digits: precision.saturating_sub(scale).into(),
@@ -142,7 +138,7 @@ impl Form {
                         doubts_points: reading.is_none() && number.doubts_points(),
                     })
                 }
-                Shape::Float { .. } => Self::None,
+                _ => Self::None,
             },
             Family::Text(text) if !converter.trim && converter.decode.is_none() => Self::Text {
                 max_bytes: text.ascii_limit().try_into().unwrap_or(usize::MAX),
@@ -165,41 +161,66 @@ impl Form {
 }
 
 #[inline(always)]
-fn is_integer(value: &[u8], below: u64, max: u64) -> bool {
-    let (digits, limit) = match value {
-        [b'0'] => return true,
-        [b'-', digits @ ..] => (digits, below),
-        digits => (digits, max),
-    };
-    if !matches!(digits, [b'1'..=b'9', ..]) || digits.len() > 19 {
-        return false;
+fn append(onward: &[u8], length: usize, out: &mut Vec<u8>) {
+    match onward.first_chunk::<BLOCK>() {
+        Some(block) if length <= BLOCK => {
+            let end = out.len() + length;
+            out.extend_from_slice(block);
+            out.truncate(end);
+        }
+        _ => out.extend_from_slice(&onward[..length]),
     }
-    let mut size = 0;
-    for byte in digits {
-        let digit = byte.wrapping_sub(b'0');
-        if digit > 9 {
+}
+
+/// How many digits `onward` starts with, up to `most`.
+#[inline(always)]
+fn leading_digits(onward: &[u8], most: usize) -> usize {
+    let mut count = 0;
+    while let Some(word) = onward[count..].first_chunk() {
+        let digits = misfits(*word, b"00000000").trailing_zeros() as usize / 8;
+        count += digits;
+        if digits < 8 || count >= most {
+            return count.min(most);
+        }
+    }
+    count + onward[count..most].iter().take_while(|byte| byte.is_ascii_digit()).count()
+}
+
+impl IntegerForm {
+    #[inline(always)]
+    fn is_cell(&self, value: &[u8], onward: &[u8]) -> bool {
+        let sign = usize::from(value.first() == Some(&b'-'));
+        let digits = &value[sign..];
+        let Some(&first) = digits.first() else { return false };
+        if (first == b'0') & (value.len() > 1)
+            || leading_digits(&onward[sign..], digits.len()) < digits.len()
+        {
             return false;
         }
-        size = size * 10 + u64::from(digit);
+        let size = || digits.iter().fold(0, |size, digit| size * 10 + u64::from(digit - b'0'));
+        sign == 0 && digits.len() <= self.safe_digits
+            || digits.len() <= 19 && size() <= [self.max, self.below][sign]
     }
-    size <= limit
 }
 
 impl DecimalForm {
     /// The decimal places of a value that lacks at most some final zeros.
     #[inline(always)]
-    fn places(&self, value: &[u8]) -> Option<usize> {
-        let digits = match value {
-            [b'-', digits @ ..] if self.signed && digits.iter().any(|&byte| byte > b'0') => digits,
-            digits => digits,
+    fn places(&self, value: &[u8], onward: &[u8]) -> Option<usize> {
+        let (digits, onward) = match value {
+            [b'-', digits @ ..] if self.signed && digits.iter().any(|&byte| byte > b'0') => {
+                (digits, &onward[1..])
+            }
+            _ => (value, onward),
         };
-        let whole = digits.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let whole = leading_digits(onward, digits.len());
         let is_below_one = *digits.first()? == b'0';
         let fits = if is_below_one { whole == 1 } else { whole > 0 && whole <= self.whole_digits };
         let places = match &digits[whole..] {
             [] => 0,
-            [b'.', places @ ..] if !places.is_empty() && places.iter().all(u8::is_ascii_digit) => {
-                places.len()
+            [b'.', places @ ..] if !places.is_empty() => {
+                let count = leading_digits(&onward[whole + 1..], places.len());
+                (count == places.len()).then_some(count)?
             }
             _ => return None,
         };
@@ -208,15 +229,20 @@ impl DecimalForm {
     }
 }
 
-/// The digits' values, a byte each, if `text` is digits wherever `shape` has `0` and equal to
-/// `shape` elsewhere.
+/// The top bit of the first byte of `text` that does not fit `shape`, and perhaps of later ones.
+/// A `0` in the shape stands for any digit.
 #[inline(always)]
-fn digits_of(text: [u8; 8], shape: &[u8; 8]) -> Option<[u8; 8]> {
+fn misfits(text: [u8; 8], shape: &[u8; 8]) -> u64 {
     // Adding 0x76 to a byte above 9, or 0x7f to one above 0, sets its top bit.
     let slack = u64::from_le_bytes(shape.map(|byte| if byte == b'0' { 0x76 } else { 0x7f }));
     let values = u64::from_le_bytes(text) ^ u64::from_le_bytes(*shape);
-    let excess = (values | values.wrapping_add(slack)) & 0x8080_8080_8080_8080;
-    (excess == 0).then_some(values.to_le_bytes())
+    (values | values.wrapping_add(slack)) & 0x8080_8080_8080_8080
+}
+
+/// The digits' values, a byte each, if `text` fits `shape`.
+#[inline(always)]
+fn digits_of(text: [u8; 8], shape: &[u8; 8]) -> Option<[u8; 8]> {
+    (misfits(text, shape) == 0).then(|| text.map(|byte| byte & 0xf))
 }
 
 /// The year of a valid date. The 29th of February is left to the converter.
