@@ -8,9 +8,11 @@
 //! | [`manifest`] | TOML to a validated job |
 //! | [`table`] | columns, types and keys as plain data; field to value |
 //! | [`source`] | files to splits to records |
+//! | [`legacy`] | old scripts and flags to a job |
 
 pub mod cli;
 pub mod error;
+pub mod legacy;
 pub mod manifest;
 pub mod source;
 pub mod table;

@@ -1,6 +1,7 @@
 //! The command line: a file per command.
 
 pub mod check;
+pub mod convert;
 pub mod init;
 pub mod overrides;
 pub mod schema;
@@ -13,6 +14,7 @@ use clap::Parser;
 #[command(version, about)]
 enum Command {
     Check(check::Args),
+    Convert(convert::Args),
     Init(init::Args),
     Schema(schema::Args),
 }
@@ -20,6 +22,7 @@ enum Command {
 pub fn main() -> ExitCode {
     match Command::parse() {
         Command::Check(args) => check::run(args),
+        Command::Convert(args) => convert::run(args),
         Command::Init(args) => init::run(args),
         Command::Schema(args) => schema::run(args),
     }

@@ -31,7 +31,10 @@ pub struct Place {
 
 impl Document {
     pub fn read(path: &Path) -> io::Result<Rc<Self>> {
-        let text = read_text(path)?;
+        Self::new(path, read_text(path)?)
+    }
+
+    pub fn new(path: &Path, text: String) -> io::Result<Rc<Self>> {
         let mut folder = std::path::absolute(path)?;
         folder.pop();
         Ok(Rc::new(Self { file: Some(path.to_owned()), folder, text, masked: OnceCell::new() }))

@@ -63,6 +63,6 @@ fn base_of(file: &Path) -> Option<PathBuf> {
 
 /// A file whose chain is broken counts as a job, so that its fault is reported.
 fn is_only_a_base(file: &Path) -> bool {
-    layers::merge(file, &[], &mut Vec::new())
+    layers::merge(file, None, &[], &mut Vec::new())
         .is_some_and(|merged| merged.is_whole && REQUIRED.iter().any(|key| merged.root.lacks(key)))
 }

@@ -19,11 +19,17 @@ pub struct Merged {
     pub is_whole: bool,
 }
 
-pub fn merge(path: &Path, set_words: &[String], faults: &mut Vec<Fault>) -> Option<Merged> {
+/// `text` takes the place of what the file at `path` holds.
+pub fn merge(
+    path: &Path,
+    text: Option<&str>,
+    set_words: &[String],
+    faults: &mut Vec<Fault>,
+) -> Option<Merged> {
     let mut layers = Vec::new();
     let mut files = Vec::new();
     let is_whole =
-        follow(path, &mut layers, &mut files).map_err(|found| faults.extend(found)).is_ok();
+        follow(path, text, &mut layers, &mut files).map_err(|found| faults.extend(found)).is_ok();
     let has_manifest = !layers.is_empty();
     layers.reverse();
     for word in set_words {
@@ -44,7 +50,12 @@ pub fn merge(path: &Path, set_words: &[String], faults: &mut Vec<Fault>) -> Opti
 }
 
 /// Reads a manifest and then its bases, as far as they can be read.
-fn follow(path: &Path, layers: &mut Vec<Node>, files: &mut Vec<PathBuf>) -> Result<(), Vec<Fault>> {
+fn follow(
+    path: &Path,
+    mut text: Option<&str>,
+    layers: &mut Vec<Node>,
+    files: &mut Vec<PathBuf>,
+) -> Result<(), Vec<Fault>> {
     let mut next = Some(path.to_owned());
     while let Some(path) = next {
         let named_at = layers.last().and_then(|layer| layer.get("extends"));
@@ -62,7 +73,9 @@ fn follow(path: &Path, layers: &mut Vec<Node>, files: &mut Vec<PathBuf>) -> Resu
         if files.contains(&file) {
             return Err(fault(format!("`extends` goes in a circle, back to {}", path.display())));
         }
-        let document = Document::read(&path)
+        let document = text
+            .take()
+            .map_or_else(|| Document::read(&path), |text| Document::new(&path, text.to_owned()))
             .map_err(|error| fault(format!("cannot read {}: {error}", path.display())))?;
         let layer = Node::parse(&document).map_err(|syntax_errors| {
             // Some other file, given by mistake, may hold anything: it is not quoted.

@@ -31,10 +31,15 @@ mod variables;
 
 use std::path::Path;
 
+pub use document::read_text;
 pub use fault::{Fault, Faults, Position};
 pub use find::find;
 pub use job::*;
 pub use schema::schema;
+pub use suggest::{closest, did_you_mean};
+pub use variables::is_name as is_variable_name;
+
+const UNSAVED: &str = "unsaved.toml";
 
 /// What the command line adds to a manifest, as raw `key=value` words.
 #[derive(Clone, Default)]
@@ -58,18 +63,34 @@ enum Purpose {
 
 /// The job that a manifest describes, with its variables and secrets read.
 pub fn load(path: impl AsRef<Path>, overrides: &Overrides) -> Result<Loaded, Faults> {
-    read(path.as_ref(), overrides, Purpose::Run)
+    read(path.as_ref(), None, overrides, Purpose::Run)
 }
 
 /// Finds the faults that need no database, data, variables or secrets. `Ok` holds the warnings.
 pub fn check(path: impl AsRef<Path>, overrides: &Overrides) -> Result<Vec<Fault>, Faults> {
-    read(path.as_ref(), overrides, Purpose::Check).map(|loaded| loaded.warnings)
+    read(path.as_ref(), None, overrides, Purpose::Check).map(|loaded| loaded.warnings)
 }
 
-fn read(path: &Path, overrides: &Overrides, purpose: Purpose) -> Result<Loaded, Faults> {
+/// [`load`], for a manifest that is in no file. It stands in the working directory.
+pub fn load_text(text: &str, overrides: &Overrides) -> Result<Loaded, Faults> {
+    read(UNSAVED.as_ref(), Some(text), overrides, Purpose::Run)
+}
+
+/// [`check`], for a manifest that is in no file.
+pub fn check_text(text: &str) -> Result<Vec<Fault>, Faults> {
+    let loaded = read(UNSAVED.as_ref(), Some(text), &Overrides::default(), Purpose::Check);
+    loaded.map(|loaded| loaded.warnings)
+}
+
+fn read(
+    path: &Path,
+    text: Option<&str>,
+    overrides: &Overrides,
+    purpose: Purpose,
+) -> Result<Loaded, Faults> {
     let mut faults = Vec::new();
     let variables = variables::Variables::new(&overrides.vars, purpose, &mut faults);
-    let job = layers::merge(path, &overrides.set, &mut faults)
+    let job = layers::merge(path, text, &overrides.set, &mut faults)
         .and_then(|merged| resolve::job(path, merged, &variables, purpose, &mut faults));
     match job {
         Some(job) if faults.iter().all(Fault::is_warning) => Ok(Loaded { job, warnings: faults }),

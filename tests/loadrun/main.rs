@@ -4,6 +4,7 @@ mod cells;
 mod dialects;
 mod formats;
 mod init;
+mod legacy;
 mod rig;
 mod runs;
 mod stores;
