@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 
 pub const PASSWORD_VARIABLE: &str = "DB_PASSWORD";
 const SECTIONS: [&str; 5] = ["source", "target", "columns", "load", "errors"];
+const FIRST_KEYS: [&str; 3] = ["source.paths", "target.url", "target.table"];
 const MOST_REFUSALS_SHOWN: usize = 20;
 const COMMENT_WIDTH: usize = 96;
 
@@ -183,6 +184,8 @@ impl Draft {
             return Err(Error::manifest(self.refusals.join("\n")));
         }
         self.unroll_loop();
+        let place = |key: &str| FIRST_KEYS.iter().position(|first| *first == key);
+        self.entries.sort_by_key(|entry| place(&entry.key).unwrap_or(FIRST_KEYS.len()));
         let values = self.entries.iter().flat_map(|entry| strings(&entry.value));
         let variables = Vec::from_iter(self.variables.describe(values));
         let mut text = comment(title, "");

@@ -140,7 +140,7 @@ fn folders_and_lists_load_with_tuning_flags() {
 fn a_skipped_header_names_no_columns() {
     each_account(|t, old| {
         let text = "b\x07\x07a\r\x06\x08\n茶\x07\x07\r\x06\x08\n";
-        t.table("(a TEXT, b TEXT)").file("a", encoded(text, "gbk"));
+        t.table("(a TEXT, b TEXT)").file("a", encoded("gbk", text));
         old.import("-fdata -dtrue -ntrue -oGBK -lhex0707 -shex0d06080a").succeeds();
         t.holds(&[["茶", ""]]);
     });
