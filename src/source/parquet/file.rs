@@ -7,9 +7,11 @@ use std::sync::Once;
 
 use bytes::Bytes;
 use parquet::errors::ParquetError;
-use parquet::file::reader::{ChunkReader, Length};
+use parquet::file::reader::{ChunkReader, Length, SerializedFileReader};
 
+use super::depth::schema_depth;
 use crate::error::{Error, Result};
+use crate::source::jsonl::MAX_NESTING;
 use crate::source::{Seekable, SourceFile};
 
 pub struct Content(pub Seekable);
@@ -37,6 +39,24 @@ impl ChunkReader for Content {
         self.0.read_exact_at(&mut bytes, start)?;
         Ok(bytes.into())
     }
+}
+
+pub fn read_footer(file: &SourceFile, content: Seekable) -> Result<SerializedFileReader<Content>> {
+    let content = Content(content);
+    // The file ends in its footer, the footer's length and a magic word.
+    let footer = || {
+        let end = content.len().checked_sub(8)?;
+        let length = u32::from_le_bytes(
+            *content.get_bytes(end, 8).ok()?.strip_suffix(b"PAR1")?.first_chunk()?,
+        );
+        content.get_bytes(end.checked_sub(length.into())?, length as usize).ok()
+    };
+    // A list takes two levels of the schema, and the root and the leaf one each.
+    if footer().and_then(|footer| schema_depth(&footer)) > Some(2 * MAX_NESTING + 2) {
+        let name = &file.name;
+        return Err(Error::input(format!("{name} nests deeper than the limit of {MAX_NESTING}")));
+    }
+    decode(file, || SerializedFileReader::new(content))
 }
 
 thread_local! {

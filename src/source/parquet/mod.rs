@@ -3,6 +3,7 @@
 //! A split is a run of rows of one row group. Its pages are decoded as it is taken, because only
 //! decoding tells how large rows are. Spelling the values, the greater part, is left to the split.
 
+mod depth;
 mod file;
 mod leaf;
 mod scalar;
@@ -18,7 +19,7 @@ use parquet::errors::ParquetError;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::schema::types::SchemaDescriptor;
 
-use self::file::{Content, damaged, decode};
+use self::file::{Content, damaged, decode, read_footer};
 use self::leaf::Leaf;
 use self::shape::Shape;
 use super::text::split_size;
@@ -62,10 +63,6 @@ struct ParquetSplit {
 pub fn field_names(file: &SourceFile) -> Result<Vec<String>> {
     let groups = read_footer(file, file.open_seekable()?)?;
     Ok(names(groups.metadata().file_metadata().schema_descr()))
-}
-
-fn read_footer(file: &SourceFile, content: Seekable) -> Result<SerializedFileReader<Content>> {
-    decode(file, || SerializedFileReader::new(Content(content)))
 }
 
 fn names(schema: &SchemaDescriptor) -> Vec<String> {

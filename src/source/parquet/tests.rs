@@ -88,3 +88,19 @@ fn page_checksums_are_checked() {
     bytes[page + 4] ^= 1;
     assert!(trial.error(&trial.write("a.parquet", bytes)).contains("checksum"));
 }
+
+#[test]
+fn a_schema_too_deep_for_the_stack_is_refused() {
+    // A version, then a list of 2^17 groups, each named `a` and with one child.
+    let footer =
+        [b"\x15\x02\x19\xfc\x80\x80\x08", &b"\x35\x00\x18\x01a\x15\x02\x00".repeat(1 << 17)[..]]
+            .concat();
+    let bytes = [b"PAR1", &footer[..], &(footer.len() as u32).to_le_bytes(), b"PAR1"].concat();
+    let trial = Trial::new("a", "");
+    assert!(trial.error(&trial.write("a.parquet", bytes)).contains("deeper than the limit"));
+
+    let nested = std::fs::read(fixture("nested.parquet")).unwrap();
+    let (rest, length) = nested[..nested.len() - 4].split_last_chunk().unwrap();
+    let footer = &rest[rest.len() - u32::from_le_bytes(*length) as usize..];
+    assert_eq!(super::depth::schema_depth(footer), Some(7));
+}
