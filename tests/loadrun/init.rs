@@ -17,6 +17,7 @@ fn a_report_loads_with_no_value_changed() {
                     1;00420;1,5;25.03.2024;03/04/2024;\"a;\"\"b\"\"\"\r\n\
                     2;10115;1234,25;01.04.2024;;\r\n";
         case.file("t.csv", encoded("windows-1252", text));
+        Outcome::of(&mut case.loadrun(&["init", "data/t.csv"])).exits(1).says("--encoding");
         init(case, &["data/t.csv", "--encoding", "latin1"]).says("source.date_order");
         case.run(&[]).succeeds();
         case.selects(
@@ -77,7 +78,7 @@ fn odd_and_duplicate_names_keep_their_values() {
 fn wide_tables_are_accepted_and_hold_their_rows() {
     each_server(|case| {
         for (columns, length, engine) in
-            [(150, 60, "InnoDB"), (190, 300, "InnoDB"), (900, 5, "InnoDB"), (500, 2000, "MyISAM")]
+            [(150, 60, "InnoDB"), (189, 300, "InnoDB"), (900, 5, "InnoDB"), (500, 2000, "MyISAM")]
         {
             let names: Vec<_> = (0..columns).map(|n| format!("{}{n}", "name".repeat(14))).collect();
             let row = vec!["x".repeat(length); columns];

@@ -10,7 +10,7 @@ mod tests;
 
 pub use self::create::{Create, create_table};
 pub use self::names::identifier;
-use self::outline::{Outline, outline};
+use self::outline::{Outline, numbered, outline};
 pub use self::profile::Inferred;
 use self::profile::{Parsers, Profile};
 use super::SourceFile;
@@ -49,7 +49,20 @@ pub fn infer(files: &[SourceFile], mut job: Job) -> Result<Inference> {
     for file in files {
         outlines.extend(outline(file, &mut job)?);
     }
-    let fields = agree(&outlines, &mut job)?;
+    let found = read_all(files, &outlines, job.clone())?;
+    if found.bad_rows == 0 || !outlines.iter().any(|outline| outline.trailing) {
+        return Ok(found);
+    }
+    // What looked like a trailing delimiter may be a last column that later rows fill.
+    for outline in outlines.iter_mut().filter(|outline| outline.trailing) {
+        outline.names.push(numbered(outline.names.len() + 1));
+    }
+    let wider = read_all(files, &outlines, job).ok();
+    Ok(wider.filter(|wider| wider.bad_rows < found.bad_rows).unwrap_or(found))
+}
+
+fn read_all(files: &[SourceFile], outlines: &[Outline], mut job: Job) -> Result<Inference> {
+    let fields = agree(outlines, &mut job)?;
     let columns = names::columns(&fields);
     let ruled = columns.iter().filter(|(_, feed)| feed.is_some()).cloned();
     job.columns =
@@ -63,7 +76,7 @@ pub fn infer(files: &[SourceFile], mut job: Job) -> Result<Inference> {
         job,
         columns: Vec::new(),
         header_guessed: outlines.iter().any(|outline| outline.guessed),
-        title: outlines.into_iter().find_map(|outline| outline.title),
+        title: outlines.iter().find_map(|outline| outline.title.clone()),
         rows: 0,
         bad_rows: 0,
         first_bad_row: None,

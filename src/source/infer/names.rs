@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::outline::numbered;
 use crate::manifest::ColumnFeed;
 use crate::table::loose_name;
 
@@ -62,7 +63,7 @@ pub fn columns(fields: &[FieldName]) -> Vec<(String, Option<ColumnFeed>)> {
     let mut taken: HashSet<_> = RESERVED.map(loose_name).into();
     let column = |(place, field): (usize, &FieldName)| {
         let base = match identifier(&field.name, bytes) {
-            base if base.is_empty() => format!("c{}", place + 1),
+            base if base.is_empty() => numbered(place + 1),
             base => base,
         };
         let (mut name, mut number) = (base.clone(), 1);

@@ -13,6 +13,8 @@ pub struct Outline {
     /// `None` for a format that names its fields in another way.
     pub header: Option<bool>,
     pub guessed: bool,
+    /// The first rows end in an empty field, which is taken for a trailing delimiter.
+    pub trailing: bool,
     pub skip_lines: u64,
     pub title: Option<String>,
 }
@@ -38,15 +40,25 @@ pub fn outline(file: &SourceFile, job: &mut Job) -> Result<Option<Outline>> {
     if format == Format::Xlsx {
         drop_empty_columns(&mut rows);
     }
+    let (width, _) = usual_width(&rows);
+    let trailing = !head.header && width > 1 && rows.iter().all(|row| row.extent() < width);
     let names = if head.header {
         rows[0].cells[..rows[0].extent()].to_vec()
     } else {
-        let (width, _) = usual_width(&rows);
-        let trailing_delimiter = width > 1 && rows.iter().all(|row| row.extent() < width);
-        (1..=width - usize::from(trailing_delimiter)).map(|place| format!("c{place}")).collect()
+        (1..=width - usize::from(trailing)).map(numbered).collect()
     };
+    if names.iter().any(|name| name.contains(char::REPLACEMENT_CHARACTER)) {
+        return Err(Error::input(format!("{}: the header has invalid bytes", file.name))
+            .help("Name the file's encoding with `--encoding`, such as windows-1252 or gbk."));
+    }
     let skip_lines = if title.is_some() { rows[0].line - 1 } else { job.source.skip_lines };
-    Ok(Some(Outline { names, header: Some(head.header), guessed: head.guessed, skip_lines, title }))
+    let (header, guessed) = (Some(head.header), head.guessed);
+    Ok(Some(Outline { names, header, guessed, trailing, skip_lines, title }))
+}
+
+/// The name for a field that has none, by its position from 1.
+pub fn numbered(position: usize) -> String {
+    format!("c{position}")
 }
 
 fn delimited_rows(file: &SourceFile, job: &mut Job) -> Result<Vec<Row>> {

@@ -78,6 +78,8 @@ fn an_ambiguous_column_stays_text_and_names_the_key() {
 #[test]
 fn the_last_row_counts() {
     assert_eq!(kind(',', &format!("{}007", "1 ".repeat(5000))).0, None);
+    let late_column = inferred("a.txt", &format!("{}1|2|3\n", "1|2|\n".repeat(5000)));
+    assert_eq!((late_column.columns.len(), late_column.bad_rows), (3, 0));
 }
 
 #[test]
