@@ -1,0 +1,148 @@
+//! How one row is measured.
+//!
+//! Every run gets a new server, so none pays for another's dirty pages, purge or rollback.
+
+use std::process::Command;
+use std::time::Duration;
+
+use crate::loaders::{Loader, Timing};
+use crate::report::{Measured, Side};
+use crate::support::{Case, Kind, PrivateServer};
+
+pub struct Contest {
+    pub kind: Kind,
+    pub flags: Vec<&'static str>,
+    /// What follows `CREATE TABLE t`.
+    pub table: String,
+    /// Fills the table before the clock starts.
+    pub existing: Option<Loader>,
+    /// Puts a proxy with this round trip between loadrun and the server.
+    pub latency: Option<Duration>,
+    /// Load another database first, for a job so short that a server's first queries would show.
+    pub warm_up: bool,
+    pub loadrun: Loader,
+    /// The likeliest winner first. The fastest in the first round is the rival from then on.
+    pub rivals: Vec<Loader>,
+    /// The rows that loadrun and its rival must leave, if their inputs differ. Otherwise their
+    /// tables must be the same.
+    pub counts: Option<[usize; 2]>,
+}
+
+struct Run {
+    timing: Timing,
+    /// The row count, then the hash.
+    checksum: Vec<String>,
+    indexes: Vec<String>,
+    server_version: String,
+}
+
+impl Contest {
+    /// On a stock MySQL that allows `LOAD DATA LOCAL`.
+    pub fn new(table: &str, loadrun: Loader, rivals: Vec<Loader>) -> Self {
+        Self {
+            kind: Kind::Mysql,
+            flags: vec!["--local-infile=1"],
+            table: table.to_owned(),
+            existing: None,
+            latency: None,
+            warm_up: false,
+            loadrun,
+            rivals,
+            counts: None,
+        }
+    }
+
+    pub fn hold(&self, rounds: u32, scale: f64) -> Measured {
+        let run = |loader| self.run(loader, Duration::MAX).expect("a run with no limit ends");
+        // loadrun goes first, so that a fault in it shows before the slow side has run.
+        let mut ours = vec![run(&self.loadrun)];
+        let (rival, first) = self.best_rival();
+        let mut theirs = vec![first];
+        self.check(&ours[0], &theirs[0]);
+        for round in 1..rounds as usize {
+            ours.push(run(&self.loadrun));
+            theirs.push(run(rival));
+            self.check(&ours[round], &theirs[round]);
+        }
+        let side = |loader: &Loader, runs: &[Run]| Side {
+            label: loader.label.clone(),
+            seconds: runs.iter().map(|run| run.timing.time.as_secs_f64()).collect(),
+            peak_bytes: runs.iter().filter_map(|run| run.timing.peak_bytes).max(),
+        };
+        Measured {
+            loadrun: side(&self.loadrun, &ours),
+            rival: side(rival, &theirs),
+            rows: ours[0].checksum[0].parse().unwrap(),
+            setting: format!(
+                "server {}, scale {scale}, {} cores{}",
+                ours[0].server_version,
+                std::thread::available_parallelism().unwrap(),
+                if cfg!(debug_assertions) { ", DEBUG BUILD" } else { "" }
+            ),
+        }
+    }
+
+    /// A rival that has run longer than the best so far cannot be the best, and is cancelled.
+    fn best_rival(&self) -> (&Loader, Run) {
+        let mut best: Option<(&Loader, Run)> = None;
+        for rival in &self.rivals {
+            let limit = best.as_ref().map_or(Duration::MAX, |(_, run)| run.timing.time);
+            if let Some(run) = self.run(rival, limit).filter(|run| run.timing.time < limit) {
+                best = Some((rival, run));
+            }
+        }
+        best.expect("a contest has a rival")
+    }
+
+    fn run(&self, loader: &Loader, limit: Duration) -> Option<Run> {
+        let server = PrivateServer::start(self.kind, &self.flags);
+        if self.warm_up {
+            (loader.load)(Case::new(&server).table(&self.table), Duration::MAX);
+        }
+        let t = Case::new(&server);
+        t.table(&self.table);
+        if let Some(existing) = &self.existing {
+            (existing.load)(&t, Duration::MAX);
+        }
+        let _proxy = self.latency.map(|round_trip| {
+            let proxy = t.proxy();
+            proxy.add_latency(round_trip);
+            proxy
+        });
+        settle(&t);
+
+        let timing = (loader.load)(&t, limit);
+        match &timing {
+            Some(timing) => eprintln!("  {}: {:.3} s", loader.label, timing.time.as_secs_f64()),
+            None => eprintln!("  {}: cancelled at {:.3} s", loader.label, limit.as_secs_f64()),
+        }
+        let run = timing.map(|timing| Run {
+            timing,
+            checksum: t.checksum("t"),
+            indexes: t.indexes("t"),
+            server_version: server.value("SELECT VERSION()"),
+        });
+        // Sooner than waiting for a cancelled load to roll back.
+        server.kill();
+        run
+    }
+
+    fn check(&self, ours: &Run, theirs: &Run) {
+        assert_eq!(ours.indexes, theirs.indexes, "the tables' indexes differ");
+        assert_ne!(ours.checksum[0], "0", "nothing was loaded");
+        match self.counts {
+            None => assert_eq!(ours.checksum, theirs.checksum, "the tables' rows differ"),
+            Some(counts) => {
+                let found = [ours, theirs].map(|run| run.checksum[0].parse::<usize>().unwrap());
+                assert_eq!(found, counts, "the tables' row counts are wrong");
+            }
+        }
+    }
+}
+
+/// Writes out what setting up left in the buffer pool and in the system's cache.
+fn settle(t: &Case) {
+    t.sql("FLUSH TABLES t FOR EXPORT; UNLOCK TABLES");
+    std::thread::sleep(Duration::from_secs(1));
+    assert!(Command::new("sync").status().unwrap().success());
+}
