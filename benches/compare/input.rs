@@ -1,6 +1,6 @@
 //! Rows in memory, and the files made of them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
@@ -99,8 +99,8 @@ pub fn tpchgen(format: &str, scale: f64) -> Vec<u8> {
 
 /// Files in a folder of their own, removed when dropped.
 pub struct Files {
-    pub folder: TempDir,
-    pub paths: Vec<PathBuf>,
+    folder: TempDir,
+    paths: Vec<PathBuf>,
 }
 
 impl Files {
@@ -117,5 +117,13 @@ impl Files {
 
     pub fn one(name: &str, bytes: Vec<u8>) -> Self {
         Self::new([(name.to_owned(), bytes)])
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn paths(&self) -> &[PathBuf] {
+        &self.paths
     }
 }

@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 use mysql::prelude::Queryable;
 use mysql::{Conn, LocalInfileHandler};
 use parking_lot::Mutex;
+use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle};
 
 use crate::input::{Files, Input, LINEITEM_COLUMNS, fields, is_number};
-use crate::support::{Case, Kind, Running, execute};
+use crate::support::{Case, Kind, Running, Scratch, execute, wait_until};
 
 const DEADLOCK: u16 = 1213;
 
@@ -41,7 +42,7 @@ impl Loader {
 pub fn loadrun(files: impl Into<Arc<Files>>, keys: &str) -> Loader {
     let (files, keys) = (files.into(), keys.to_owned());
     Loader::new("loadrun", move |t, limit| {
-        t.manifest(&format!("source.paths = ['{}']\n{keys}", files.folder.path().display()));
+        t.manifest(&format!("source.paths = ['{}']\n{keys}", files.folder().display()));
         time_process(limit, || t.spawn(&[]))
     })
 }
@@ -51,6 +52,30 @@ pub fn loadrun_from_pipe(input: &Input) -> Loader {
     Loader::new("loadrun", move |t, limit| {
         let (mut command, text) = (t.manifest("source.paths = ['-']").command(&[]), text.clone());
         time_process(limit, || Running::fed(&mut command, text))
+    })
+}
+
+/// From a scratch S3 server, which shares the machine's cores.
+pub fn loadrun_from_s3(input: &Input) -> Loader {
+    const KEY: &str = "loadrun";
+    const SECRET: &str = "loadrun-secret";
+    let text = input.rows.concat();
+    Loader::new("loadrun", move |t, limit| {
+        let store = Scratch::new();
+        let endpoint = store.start("s3", &[]);
+        let bucket = Bucket::new(endpoint.parse().unwrap(), UrlStyle::Path, "bench", "us-east-1");
+        let (bucket, keys) = (bucket.unwrap(), Credentials::new(KEY, SECRET));
+        let hour = Duration::from_secs(3600);
+        let create = bucket.create_bucket(&keys).sign(hour);
+        let upload = bucket.put_object(Some(&keys), "lineitem.txt").sign(hour);
+        for (url, body) in [(create, ""), (upload, text.as_str())] {
+            let put = || ureq::put(url.as_str()).config().proxy(None).build().send(body.as_bytes());
+            wait_until("the S3 server takes the input", || put().is_ok());
+        }
+        let mut command = t.manifest("source.paths = ['s3://bench/lineitem.txt']").command(&[]);
+        command.env("AWS_ENDPOINT_URL_S3", endpoint).env_remove("AWS_SESSION_TOKEN");
+        command.env("AWS_ACCESS_KEY_ID", KEY).env("AWS_SECRET_ACCESS_KEY", SECRET);
+        time_process(limit, || Running::start(&mut command))
     })
 }
 
@@ -68,7 +93,7 @@ pub fn load_data(input: &Input, files: usize, connections: usize, duplicates: &s
         let statement = |path: &std::path::PathBuf| {
             vec![format!("LOAD DATA LOCAL INFILE '{}' {clauses}", path.display())]
         };
-        time_statements(t, files.paths.iter().map(statement).collect(), connections, limit)
+        time_statements(t, files.paths().iter().map(statement).collect(), connections, limit)
     })
 }
 
@@ -91,17 +116,17 @@ pub fn inserts(lineitem: &Input) -> Loader {
 }
 
 /// Sling, on lineitem with a header and no trailing delimiter. Its `truncate` mode is the one that
-/// keeps the table's definition, and `allow_local_infile` turns on its bulk path.
+/// keeps the table's definition. All else is its default: INSERTs into a table that it then copies.
 pub fn sling(lineitem: &Input) -> Loader {
-    let program = std::env::var("SLING_BINARY").expect("Sling cannot run without a download here");
+    let program = std::env::var("SLING_BINARY").expect("Sling needs a download; set SLING_BINARY");
     let header = LINEITEM_COLUMNS.map(|(name, _)| name).join("|");
     let text = format!("{header}\n{}", lineitem.rows.concat().replace("|\n", "\n"));
     let file = Files::one("lineitem.csv", text.into_bytes());
     Loader::new("Sling", move |t, limit| {
         let mut command = Command::new(&program);
         command.env("SLING_DISABLE_TELEMETRY", "true").env("SLING_HOME_DIR", t.path("sling"));
-        command.env("TARGET", format!("{}?allow_local_infile=true", t.url()));
-        command.args(["run", "--src-stream", &format!("file://{}", file.paths[0].display())]);
+        command.env("TARGET", t.url());
+        command.args(["run", "--src-stream", &format!("file://{}", file.paths()[0].display())]);
         command.args(["--src-options", r#"{"delimiter": "|"}"#, "--mode", "truncate"]);
         command.args(["--tgt-conn", "TARGET", "--tgt-object", &format!("{}.t", t.database)]);
         time_process(limit, || Running::start(command.stdin(std::process::Stdio::null())))

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use crate::contest::Contest;
 use crate::input::{Files, Input, fields, lineitem_table};
-use crate::loaders::{Loader, inserts, load_data, loadrun, loadrun_from_pipe, sling};
+use crate::loaders::{
+    Loader, inserts, load_data, loadrun, loadrun_from_pipe, loadrun_from_s3, sling,
+};
 use crate::support::Kind;
 use crate::{formats, shapes};
 
@@ -202,5 +204,6 @@ fn sources() -> Vec<Row> {
         })
     }));
     rows.push(against_text("stdin", |input, _| loadrun_from_pipe(input)));
+    rows.push(against_text("s3", |input, _| loadrun_from_s3(input)));
     rows
 }

@@ -26,7 +26,7 @@ pub use case::Case;
 pub use data::{Random, encoded, gzip, numbered};
 pub use process::{Outcome, Running};
 pub use proxy::{Cut, Proxy};
-pub use server::{Kind, NULL, PrivateServer, Server, execute, query};
+pub use server::{Kind, NULL, PrivateServer, Scratch, Server, execute, query};
 
 pub const METHODS: [&str; 2] = ["load_data", "insert"];
 

@@ -129,34 +129,31 @@ pub fn query(connection: &mut Conn, statements: &str) -> Vec<Vec<String>> {
 pub struct PrivateServer {
     server: Server,
     flags: Vec<String>,
-    folder: TempDir,
+    scratch: Scratch,
 }
 
 impl PrivateServer {
     /// Stock settings but for `flags`, so MySQL refuses `LOAD DATA LOCAL` without `--local-infile`.
     pub fn start(kind: Kind, flags: &[&str]) -> Self {
-        let mut private = Self {
-            server: Server { kind, url: String::new() },
-            flags: flags.iter().map(|&flag| flag.to_owned()).collect(),
-            folder: TempDir::new().unwrap(),
-        };
-        private.server.url = private.launch();
-        private
+        let flags: Vec<_> = flags.iter().map(|&flag| flag.to_owned()).collect();
+        let scratch = Scratch::new();
+        let url = scratch.start(&kind.name(), &flags);
+        Self { server: Server { kind, url }, flags, scratch }
     }
 
     /// `kill -9`. Returns once the process is gone.
     pub fn kill(&self) {
-        checked(script().arg("kill").arg(self.folder.path()));
+        self.scratch.end("kill");
     }
 
     pub fn stop(&self) {
-        checked(script().arg("stop").arg(self.folder.path()));
+        self.scratch.end("stop");
     }
 
     /// Stops the server if it runs, and starts it on the same port and data.
     pub fn restart(&self) {
         self.stop();
-        self.launch();
+        self.scratch.start(&self.kind.name(), &self.flags);
     }
 
     /// Freezes the process, with its connections open.
@@ -203,14 +200,8 @@ impl PrivateServer {
         });
     }
 
-    fn launch(&self) -> String {
-        checked(
-            script().args(["start", &self.kind.name()]).arg(self.folder.path()).args(&self.flags),
-        )
-    }
-
     fn pid(&self) -> u32 {
-        let pid = std::fs::read_to_string(self.folder.path().join("server.pid"));
+        let pid = std::fs::read_to_string(self.scratch.0.path().join("server.pid"));
         pid.expect("a running server").trim().parse().unwrap()
     }
 }
@@ -223,9 +214,28 @@ impl Deref for PrivateServer {
     }
 }
 
-impl Drop for PrivateServer {
+/// A folder for any kind of server that `scripts/server` knows, which is killed when this drops.
+pub struct Scratch(TempDir);
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    /// Returns the server's URL.
+    pub fn start(&self, kind: &str, flags: &[String]) -> String {
+        checked(script().args(["start", kind]).arg(self.0.path()).args(flags))
+    }
+
+    /// `how` is `stop` or `kill`.
+    fn end(&self, how: &str) {
+        checked(script().arg(how).arg(self.0.path()));
+    }
+}
+
+impl Drop for Scratch {
     fn drop(&mut self) {
-        let _ = script().arg("kill").arg(self.folder.path()).status();
+        let _ = script().arg("kill").arg(self.0.path()).status();
     }
 }
 
