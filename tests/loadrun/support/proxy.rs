@@ -1,6 +1,6 @@
-//! A slow or faulty network between a client and a server. It reads MySQL's packets, so no TLS.
+//! A slow or faulty network between a client and a server. It cannot cut a TLS connection.
 
-use std::io::{self, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, sync_channel};
@@ -15,6 +15,8 @@ const CHUNK: usize = 256 << 10;
 /// Enough that the latency never limits the bandwidth.
 const CHUNKS_IN_FLIGHT: usize = 4096;
 const HEADER: usize = 4;
+/// A first packet this short asks for TLS, after which there are no packets to see.
+const TLS_REQUEST: [u8; HEADER] = [32, 0, 0, 1];
 const COM_QUERY: u8 = 3;
 
 /// Where to cut one connection. Counts run over all connections from when the cut is armed, and
@@ -150,13 +152,16 @@ fn join(client: TcpStream, server: TcpStream, link: &Arc<Link>) -> io::Result<()
     let to_server = Wire::to(server.try_clone()?, link.clone())?;
     let link = link.clone();
     spawn(move || carry_requests(&client, &to_server, &link));
-    spawn(move || carry_answers(&server, &to_client));
+    spawn(move || carry(&server, &to_client));
     Ok(())
 }
 
 fn carry_requests(client: &TcpStream, wire: &Wire, link: &Link) -> io::Result<()> {
     let mut reader = BufReader::with_capacity(CHUNK, client);
     let mut packets = Vec::new();
+    if reader.fill_buf()?.starts_with(&TLS_REQUEST) {
+        return carry(reader, wire);
+    }
     loop {
         let start = packets.len();
         let mut header = [0; HEADER];
@@ -179,10 +184,10 @@ fn carry_requests(client: &TcpStream, wire: &Wire, link: &Link) -> io::Result<()
     }
 }
 
-fn carry_answers(mut server: &TcpStream, wire: &Wire) -> io::Result<()> {
+fn carry(mut from: impl Read, wire: &Wire) -> io::Result<()> {
     let mut buffer = vec![0; CHUNK];
     loop {
-        match server.read(&mut buffer)? {
+        match from.read(&mut buffer)? {
             0 => return Ok(()),
             length => wire.send(buffer[..length].to_vec())?,
         }
