@@ -125,7 +125,8 @@ pub fn sling(lineitem: &Input) -> Loader {
     Loader::new("Sling", move |t, limit| {
         let mut command = Command::new(&program);
         command.env("SLING_DISABLE_TELEMETRY", "true").env("SLING_HOME_DIR", t.path("sling"));
-        command.env("TARGET", t.url());
+        // Unless told not to, it adds a column of its own to the table.
+        command.env("SLING_LOADED_AT_COLUMN", "false").env("TARGET", t.url());
         command.args(["run", "--src-stream", &format!("file://{}", file.paths()[0].display())]);
         command.args(["--src-options", r#"{"delimiter": "|"}"#, "--mode", "truncate"]);
         command.args(["--tgt-conn", "TARGET", "--tgt-object", &format!("{}.t", t.database)]);
