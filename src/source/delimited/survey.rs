@@ -214,6 +214,14 @@ fn choose(trials: &[Trial], base: Search<'_>) -> Result<usize> {
         {
             Err(ambiguous(best, next))
         }
+        // Either every row is bad, or the delimiter is text in a file of one field.
+        [best]
+            if trials[best].score().fitting > 0
+                && trials[best].score().loading == 0
+                && whole.score().is_perfect() =>
+        {
+            Err(ambiguous(best, lines))
+        }
         [best, ..] if trials[best].score().fitting > 0 => Ok(best),
         // Nothing fits, so the fault to report is that of the likeliest.
         _ => stuck.or(rivals.first().copied()).ok_or_else(|| {
