@@ -8,11 +8,13 @@
 //! | [`manifest`] | TOML to a validated job |
 //! | [`table`] | columns, types and keys as plain data; field to value |
 //! | [`source`] | files to splits to records |
+//! | [`sort`] | key order in bounded memory |
 //! | [`legacy`] | old scripts and flags to a job |
 
 pub mod cli;
 pub mod error;
 pub mod legacy;
 pub mod manifest;
+pub mod sort;
 pub mod source;
 pub mod table;

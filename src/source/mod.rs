@@ -21,7 +21,7 @@ pub use delivery::{check_checksums, check_delivery};
 pub use file::{Seekable, SourceFile, Stream, wait_until_still};
 pub use list::{find, list, list_with};
 pub use reader::*;
-pub use store::temp_dir;
+pub use store::TempDir;
 
 use self::delimited::{DelimitedExcerpts, DelimitedReader};
 use self::jsonl::{JsonlExcerpts, JsonlReader, Rewritten};

@@ -9,8 +9,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub(super) use local::LocalFile;
-pub use temp::temp_dir;
-pub(super) use temp::{Spool, TempDir};
+pub(super) use temp::Spool;
+pub use temp::TempDir;
 
 use crate::error::Error;
 use object::Object;

@@ -17,11 +17,7 @@ const COPY_SIZE: usize = 1 << 20;
 const TEMP_DIR_HELP: &str = "set load.temp_dir to a folder on a disk with room";
 
 /// The folder for temporary files: `load.temp_dir`, or else a usual one that is not in memory.
-pub fn temp_dir(job: &Job) -> Result<PathBuf> {
-    TempDir::of(job).path()
-}
-
-/// The folder is chosen only when needed, since most loads need none.
+/// It is chosen only when needed, since most loads need none.
 #[derive(Clone, Debug, Default)]
 pub struct TempDir(Option<Arc<Path>>);
 
@@ -30,7 +26,7 @@ impl TempDir {
         Self(job.load.temp_dir.as_deref().map(Arc::from))
     }
 
-    fn path(&self) -> Result<PathBuf> {
+    pub fn path(&self) -> Result<PathBuf> {
         if let Some(chosen) = &self.0 {
             let usable = std::fs::create_dir_all(chosen).and_then(|()| try_writing(chosen));
             return usable.map(|()| chosen.to_path_buf()).map_err(|why| cannot_write(chosen, why));

@@ -1,0 +1,15 @@
+//! Key order in bounded memory.
+//!
+//! Threads fill [`Batch`]es of byte keys and values. Each batch is sorted while it is still in
+//! the cache, the [`Sorter`] merges batches to disk when memory runs out, and a [`Cursor`] merges
+//! what is left. A batch that is already in order is neither sorted nor copied.
+
+mod batch;
+mod key;
+mod merge;
+mod sorter;
+
+pub use batch::{Batch, Entry};
+pub use key::{KeyEncoder, KeyFit};
+pub use merge::Cursor;
+pub use sorter::{Sorted, Sorter, Spill};
