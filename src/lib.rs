@@ -9,6 +9,7 @@
 //! | [`table`] | columns, types and keys as plain data; field to value |
 //! | [`source`] | files to splits to records |
 //! | [`sort`] | key order in bounded memory |
+//! | [`target`] | what a database can do, and the SQL for it |
 //! | [`legacy`] | old scripts and flags to a job |
 
 pub mod cli;
@@ -18,3 +19,4 @@ pub mod manifest;
 pub mod sort;
 pub mod source;
 pub mod table;
+pub mod target;

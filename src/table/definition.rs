@@ -27,6 +27,13 @@ pub struct Column {
     pub invisible: bool,
 }
 
+impl Column {
+    /// No row can be inserted without it.
+    pub fn is_required(&self) -> bool {
+        !(self.nullable || self.has_default || self.auto_increment || self.generated)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum ColumnType {
     Integer {
@@ -114,6 +121,7 @@ pub enum Collation {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct UniqueKey {
     pub name: String,
+    /// Empty if the key is on an expression.
     pub parts: Vec<KeyPart>,
 }
 

@@ -12,7 +12,7 @@ pub use names::{check_rules, column_rules, known_names, loose_chars, loose_name}
 
 use super::{Column, Table};
 use crate::error::{Error, Result};
-use crate::manifest::{ColumnFeed, Job};
+use crate::manifest::{ColumnFeed, Job, Mode};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Mapping {
@@ -227,7 +227,8 @@ impl<'a> Mapper<'a> {
                     Feed::Field(position - 1)
                 }
                 (_, Some(field)) => Feed::Field(field),
-                _ if column.nullable || column.has_default || column.auto_increment => continue,
+                // An upsert can still update the rows that the table has.
+                _ if !column.is_required() || self.job.load.mode == Mode::Upsert => continue,
                 _ => {
                     let (from, value) = (self.key(place, "from"), self.key(place, "value"));
                     return Err(Error::input(format!(

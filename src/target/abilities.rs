@@ -1,0 +1,75 @@
+//! What a server and a table can do, as plain data for the planner.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::table::Table;
+
+#[derive(Clone, Debug)]
+pub struct Server {
+    /// Such as `MySQL 8.4.2`.
+    pub name: String,
+    /// It shares this machine's cores.
+    pub local: bool,
+    pub round_trip: Duration,
+    /// How many more connections this account can open.
+    pub spare_connections: usize,
+    /// The name of the statement that streams rows, or why it cannot be used.
+    pub bulk: Result<&'static str, String>,
+    pub max_statement_bytes: usize,
+    /// What a cluster allows in one transaction.
+    pub max_transaction_bytes: Option<u64>,
+    pub max_transaction_rows: Option<u64>,
+    /// Settings that slow a load of at least so many bytes, and what to change.
+    pub advice: Vec<(u64, String)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Description {
+    pub table: Table,
+    /// A rollback undoes writes.
+    pub transactional: bool,
+    pub has_triggers: bool,
+    /// Secondary indexes that enforce nothing, and can be built after the rows are in.
+    pub deferrable_indexes: Vec<Index>,
+    /// What the account may not do to the table.
+    pub denied: Vec<Privilege>,
+}
+
+/// Stored in the ledger while the index is dropped.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Index {
+    pub name: String,
+    /// In the server's own words.
+    pub definition: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Privilege {
+    Select,
+    Insert,
+    Update,
+    Delete,
+    Create,
+    Drop,
+    Alter,
+    Trigger,
+}
+
+impl Privilege {
+    pub const ALL: [Self; 8] = [
+        Self::Select,
+        Self::Insert,
+        Self::Update,
+        Self::Delete,
+        Self::Create,
+        Self::Drop,
+        Self::Alter,
+        Self::Trigger,
+    ];
+
+    pub fn keyword(self) -> String {
+        format!("{self:?}").to_uppercase()
+    }
+}

@@ -1,0 +1,56 @@
+//! What loadrun asks of a database. Each wire protocol has a folder that answers.
+//!
+//! A database says what it can do in [`Server`] and [`Description`]. Nothing above this module
+//! asks which database it is.
+
+mod abilities;
+mod fault;
+mod mysql;
+mod rows;
+mod session;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+pub use abilities::*;
+pub use fault::{Fault, Outcome};
+pub use rows::Rows;
+pub use session::*;
+
+use crate::manifest::Job;
+
+/// A database that loadrun has reached.
+pub trait Target: Send + Sync {
+    fn server(&self) -> &Server;
+
+    /// Takes the job's lock until this is dropped, and ends the sessions that an earlier run of
+    /// the job left behind. `false` if another run holds it.
+    fn lock(&self, job: &str) -> Outcome<bool>;
+
+    fn is_locked(&self, job: &str) -> Outcome<bool>;
+
+    /// Opens a session. Once the job is locked, the last session in the same `seat` is ended
+    /// first, so that none of its statements is still in flight.
+    fn open(&self, seat: usize) -> Outcome<Box<dyn Session>>;
+
+    /// How far the slowest replica is behind. `None` if one is not replicating.
+    fn replica_lag(&self) -> Outcome<Option<Duration>>;
+}
+
+/// Seats are numbered below this.
+pub const SEATS: usize = 257;
+
+/// Receives the statements that a rehearsal would have run.
+pub type Printer = Arc<dyn Fn(&str) + Send + Sync>;
+
+pub struct Options {
+    /// When set, statements that are safe to abandon are cancelled.
+    pub stop: Arc<AtomicBool>,
+    /// Makes this a rehearsal: statements that change anything are printed and not run.
+    pub printer: Option<Printer>,
+}
+
+pub fn connect(job: &Job, options: Options) -> Outcome<Box<dyn Target>> {
+    Ok(Box::new(mysql::MySql::connect(job, options)?))
+}

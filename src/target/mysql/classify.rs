@@ -1,0 +1,121 @@
+//! The one place that says what a driver or server error means.
+
+use std::io::ErrorKind;
+
+use mysql::{DriverError, MySqlError};
+
+use crate::error::Error;
+use crate::target::Fault;
+
+pub const DUPLICATE_KEY: u16 = 1062;
+pub const NO_SUCH_TABLE: u16 = 1146;
+pub const NUMBER_OUT_OF_RANGE: u16 = 1690;
+
+pub fn code(error: &mysql::Error) -> Option<u16> {
+    match error {
+        mysql::Error::MySqlError(error) => Some(error.code),
+        _ => None,
+    }
+}
+
+/// Codes that are not listed are final.
+pub fn classify(error: mysql::Error, mask: impl Fn(&str) -> String) -> Fault {
+    let system = |message: &str| Error::system(mask(message));
+    let tls = |message: &str| {
+        Fault::Fatal(system(message).help(
+            "name the certificate of the server's authority in target.tls_ca, or set target.tls \
+             to \"required\" (encrypted, not verified) or \"off\"",
+        ))
+    };
+    match error {
+        mysql::Error::MySqlError(error) => of_server(&error, mask(&error.message)),
+        mysql::Error::IoError(error) => {
+            of_io(&error).map_or_else(|| tls(&error.to_string()), Fault::Disconnected)
+        }
+        mysql::Error::CodecError(error) => {
+            let cause = std::error::Error::source(&error).and_then(|cause| cause.downcast_ref());
+            match cause.map(of_io) {
+                Some(Some(error)) => Fault::Disconnected(error),
+                Some(None) => tls(&error.to_string()),
+                None => Fault::Disconnected(system(&error.to_string())),
+            }
+        }
+        mysql::Error::TlsError(error) => tls(&error.to_string()),
+        mysql::Error::DriverError(error) => match error {
+            DriverError::TlsNotSupported => tls("the server offers no TLS"),
+            DriverError::CouldNotConnect(Some((_, reason, _))) => {
+                Fault::Disconnected(system(&reason))
+            }
+            DriverError::CouldNotConnect(None)
+            | DriverError::ConnectTimeout
+            | DriverError::PacketOutOfSync
+            | DriverError::UnexpectedPacket => Fault::Disconnected(system(&error.to_string())),
+            _ => Fault::Fatal(system(&error.to_string())),
+        },
+        other => Fault::Fatal(system(&other.to_string())),
+    }
+}
+
+/// `None` for a failed TLS handshake, which rustls reports as invalid data.
+fn of_io(error: &std::io::Error) -> Option<Error> {
+    match error.kind() {
+        ErrorKind::InvalidData => None,
+        ErrorKind::WouldBlock | ErrorKind::TimedOut => {
+            Some(Error::system("the server does not answer"))
+        }
+        _ => Some(Error::system(format!("the connection was lost ({error})"))),
+    }
+}
+
+fn of_server(error: &MySqlError, message: String) -> Fault {
+    let said = format!("{message} (error {})", error.code);
+    match error.code {
+        // Lock wait, deadlock, a row changed since the snapshot, and Group Replication's conflict.
+        1205 | 1213 | 1020 | 3101 => Fault::Contended(Error::system(said)),
+        // Shutdown, network errors, an idle or killed session, a cluster node that is not ready,
+        // and a prepared statement that outlived its table's definition.
+        1053
+        | 1077..=1080
+        | 1152
+        | 1156
+        | 1158..=1161
+        | 1184
+        | 1317
+        | 1927
+        | 4031
+        | 1047
+        | 1615 => Fault::Disconnected(Error::system(said)),
+        1040 | 1203 | 1226 | 1135 => Fault::Crowded(Error::system(said)),
+        1045 | 1698 => Fault::Fatal(
+            Error::system(said)
+                .help("check the user and password in target.url or target.password"),
+        ),
+        3159 => Fault::Fatal(Error::system(said).help("set target.tls = \"required\"")),
+        1044 | 1142 | 1143 | 1227 | 1370 => Fault::Denied(Error::system(said)),
+        1049 => Fault::Fatal(
+            Error::manifest(said).help("create the database, or name another in target.url"),
+        ),
+        // Syntax, and a table or column that is not there.
+        1064 | 1054 | NO_SUCH_TABLE => Fault::Fatal(Error::manifest(said)),
+        // No default, a truncated or wrong value, no partition for it, a failed CHECK, bad JSON,
+        // a row too large, and a trigger's SIGNAL.
+        1364
+        | 1265
+        | 1366
+        | 1300
+        | 1411
+        | 1526
+        | 1591
+        | 3819
+        | 3140..=3158
+        | 3751
+        | 3752
+        | 1118
+        | 1644 => Fault::Refused { reason: message, undone: true },
+        // The standard's classes for bad data and broken constraints.
+        _ if error.state.starts_with("22") || error.state.starts_with("23") => {
+            Fault::Refused { reason: message, undone: true }
+        }
+        _ => Fault::Fatal(Error::system(said)),
+    }
+}

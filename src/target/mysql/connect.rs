@@ -1,0 +1,121 @@
+//! Opens connections.
+
+use std::time::Duration;
+
+use mysql::{Conn, DriverError, OptsBuilder, SslOpts};
+use secrecy::ExposeSecret;
+
+use super::classify::classify;
+use crate::error::Error;
+use crate::manifest::{self, Address, Job, Tls};
+use crate::target::{Fault, Outcome};
+
+#[derive(Clone)]
+pub struct Connector {
+    target: manifest::Target,
+    /// How long the server may take to answer a question that costs it nothing.
+    pub silence: Duration,
+}
+
+impl Connector {
+    pub fn new(job: &Job) -> Self {
+        let silence = (job.load.timeout / 3).max(Duration::from_secs(1));
+        Self { target: job.target.clone(), silence }
+    }
+
+    /// The same account on another server.
+    pub fn at(&self, address: Address) -> Self {
+        Self { target: manifest::Target { address, ..self.target.clone() }, silence: self.silence }
+    }
+
+    pub fn place(&self) -> String {
+        match &self.target.address {
+            Address::Tcp { host, port } => format!("{host}:{port}"),
+            Address::Socket(path) => path.display().to_string(),
+        }
+    }
+
+    /// A connection that gives up on any answer that takes longer than `silence`.
+    pub fn connect(&self) -> Outcome<Conn> {
+        self.connect_with(Some(self.silence))
+    }
+
+    pub fn connect_with(&self, timeout: Option<Duration>) -> Outcome<Conn> {
+        let connected = match Conn::new(self.options(self.target.tls, timeout)) {
+            Err(mysql::Error::DriverError(DriverError::TlsNotSupported))
+                if self.target.tls == Tls::Preferred =>
+            {
+                Conn::new(self.options(Tls::Off, timeout))
+            }
+            connected => connected,
+        };
+        connected.map_err(|error| {
+            let place = |error: Error| Error {
+                message: format!("cannot connect to {}: {}", self.place(), error.message),
+                ..error
+            };
+            match self.classify(error) {
+                Fault::Disconnected(error) if error.help.is_none() => Fault::Disconnected(
+                    place(error)
+                        .help("check the host and port in target.url, and that the server is up"),
+                ),
+                Fault::Disconnected(error) => Fault::Disconnected(place(error)),
+                Fault::Crowded(error) => Fault::Crowded(place(error)),
+                other => Fault::Fatal(place(other.into())),
+            }
+        })
+    }
+
+    fn options(&self, tls: Tls, timeout: Option<Duration>) -> OptsBuilder {
+        let target = &self.target;
+        let tls = match tls {
+            Tls::Off => None,
+            Tls::Verify => Some(SslOpts::default().with_root_cert_path(target.tls_ca.clone())),
+            Tls::Required | Tls::Preferred => Some(
+                SslOpts::default()
+                    .with_danger_accept_invalid_certs(true)
+                    .with_danger_skip_domain_validation(true),
+            ),
+        };
+        let options = match &target.address {
+            Address::Tcp { host, port } => {
+                OptsBuilder::new().ip_or_hostname(Some(host)).tcp_port(*port)
+            }
+            Address::Socket(path) => OptsBuilder::new().socket(Some(path.to_string_lossy())),
+        };
+        options
+            .user(Some(&target.user))
+            .pass(self.password())
+            .db_name(Some(&target.database))
+            .ssl_opts(tls)
+            // Behind a tunnel, the socket that the server names may be another server's.
+            .prefer_socket(false)
+            // Saves a round trip. Statements are sized to the server's own limit.
+            .max_allowed_packet(Some(1 << 30))
+            .tcp_connect_timeout(Some(self.silence))
+            .tcp_keepalive_time_ms(Some(self.silence.as_millis() as u32))
+            .read_timeout(timeout)
+            .write_timeout(timeout)
+    }
+
+    fn password(&self) -> Option<&str> {
+        self.target.password.as_ref().map(ExposeSecret::expose_secret)
+    }
+
+    pub fn classify(&self, error: mysql::Error) -> Fault {
+        classify(error, |message| self.mask(message))
+    }
+
+    /// Hides the password where it stands as a word of its own. Hiding it within longer words
+    /// would give a short one away.
+    pub fn mask(&self, text: &str) -> String {
+        let Some(password) = self.password().filter(|password| !password.is_empty()) else {
+            return text.to_owned();
+        };
+        let pattern = format!(r"(^|\W){}($|\W)", regex::escape(password));
+        match regex::Regex::new(&pattern) {
+            Ok(word) => word.replace_all(text, "${1}***${2}").into_owned(),
+            Err(_) => text.replace(password, "***"),
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Streams rows from memory with `LOAD DATA LOCAL`.
+
+use std::io::Write;
+use std::ops::Range;
+use std::sync::Arc;
+
+use mysql::LocalInfileHandler;
+use mysql::prelude::Queryable;
+
+use super::session::MySqlSession;
+use super::sql::{self, Wrap};
+use super::write::Answer;
+use crate::table::ColumnType;
+use crate::target::{Conflict, Destination, Outcome, Rows, Written};
+
+impl MySqlSession {
+    pub(super) fn load_data(
+        &mut self,
+        to: Destination<'_>,
+        rows: &Arc<Rows>,
+        mut range: Range<usize>,
+        offset: i32,
+    ) -> Outcome<Written> {
+        let mut columns = to.description.table.columns.iter().enumerate();
+        if columns.any(|(index, column)| column.auto_increment && !to.columns.contains(&index)) {
+            // The server reserves 1, 2, 4, … numbers at a time, and wastes those left over.
+            range.end = range.start + (1 << (range.len() + 1).ilog2()) - 1;
+        }
+        let count = range.len();
+        let statement = self.load_data_statement(to, offset);
+        if self.rehearse(&format!("{statement} /* {count} rows */")) {
+            return Ok(Written { rows: count, skipped: 0 });
+        }
+        // Whatever file the server names, it gets these rows. Other statements get an empty file.
+        let rows = rows.clone();
+        let handler =
+            LocalInfileHandler::new(move |_, out| out.write_all(rows.stretch(range.clone())));
+        let answer = self.talk(to.description.transactional, |connection| {
+            connection.set_local_infile_handler(Some(handler));
+            let sent = connection.query_drop(&statement);
+            connection.set_local_infile_handler(None);
+            sent.and_then(|()| Answer::of(connection))
+        });
+        answer.map_err(|error| self.classify(error))?.accept(count, Conflict::Refuse)
+    }
+
+    fn load_data_statement(&self, to: Destination<'_>, offset: i32) -> String {
+        let columns = to.columns.iter().map(|&column| &to.description.table.columns[column]);
+        let (mut fields, mut assignments) = (Vec::new(), Vec::new());
+        for (index, column) in columns.clone().enumerate() {
+            let (name, wrap) = (sql::name(&column.name), Wrap::storing(column, offset));
+            if wrap.is_needed() {
+                assignments.push(format!("{name} = {}", wrap.around(&format!("@field{index}"))));
+                fields.push(format!("@field{index}"));
+            } else {
+                fields.push(name);
+            }
+        }
+        // Where every column stores UTF-8 as it comes, the server need not decode it.
+        let needs_decoding = columns.into_iter().any(|column| match &column.kind {
+            ColumnType::Text { charset, .. } => {
+                !matches!(charset.as_str(), "utf8mb4" | "utf8mb3" | "ascii")
+            }
+            ColumnType::Enum { .. } | ColumnType::Set { .. } | ColumnType::Json { .. } => true,
+            ColumnType::Uuid | ColumnType::Inet { .. } => true,
+            _ => false,
+        });
+        format!(
+            "LOAD DATA LOCAL INFILE 'rows' INTO TABLE {} CHARACTER SET {} ({}){}{}",
+            self.qualified(to.table),
+            if needs_decoding { "utf8mb4" } else { "binary" },
+            fields.join(", "),
+            if assignments.is_empty() { "" } else { " SET " },
+            assignments.join(", "),
+        )
+    }
+}

@@ -1,0 +1,100 @@
+//! The MySQL wire protocol: MySQL and MariaDB.
+
+mod classify;
+mod column_type;
+mod connect;
+mod describe;
+mod grants;
+mod insert;
+mod ledger;
+mod load_data;
+mod read;
+mod replicas;
+mod reshape;
+mod server;
+mod session;
+mod sql;
+mod watchdog;
+mod write;
+mod zone;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use self::connect::Connector;
+use self::replicas::Replicas;
+use self::server::Dialect;
+use self::session::MySqlSession;
+use self::watchdog::Watchdog;
+use super::{Options, Outcome, Printer, Server, Session, Target};
+use crate::manifest::Job;
+
+pub struct MySql {
+    shared: Arc<Shared>,
+    replicas: Mutex<Replicas>,
+}
+
+/// What every session needs.
+struct Shared {
+    connector: Connector,
+    server: Server,
+    dialect: Dialect,
+    database: String,
+    watchdog: Watchdog,
+    printer: Option<Printer>,
+}
+
+impl MySql {
+    pub fn connect(job: &Job, options: Options) -> Outcome<Self> {
+        let connector = Connector::new(job);
+        let mut connection = connector.connect()?;
+        let (server, dialect) = server::survey(&mut connection, &job.target.address)
+            .map_err(|error| connector.classify(error))?;
+        let watchdog = Watchdog::start(connector.clone(), connection, options.stop);
+        let shared = Shared {
+            connector,
+            server,
+            dialect,
+            database: job.target.database.clone(),
+            watchdog,
+            printer: options.printer,
+        };
+        Ok(Self {
+            shared: Arc::new(shared),
+            replicas: Mutex::new(Replicas::new(&job.load.replicas)),
+        })
+    }
+
+    /// Lock names are server-wide, and at most 64 characters.
+    fn lock_name(&self, job: &str) -> String {
+        let identity = format!("{}\0{job}", self.shared.database);
+        format!("loadrun-{:032x}", xxhash_rust::xxh3::xxh3_128(identity.as_bytes()))
+    }
+}
+
+impl Target for MySql {
+    fn server(&self) -> &Server {
+        &self.shared.server
+    }
+
+    fn lock(&self, job: &str) -> Outcome<bool> {
+        if !self.shared.dialect.has_locks {
+            return Ok(true);
+        }
+        self.shared.watchdog.lock(self.lock_name(job))
+    }
+
+    fn is_locked(&self, job: &str) -> Outcome<bool> {
+        Ok(self.shared.dialect.has_locks && self.shared.watchdog.is_locked(&self.lock_name(job))?)
+    }
+
+    fn open(&self, seat: usize) -> Outcome<Box<dyn Session>> {
+        Ok(Box::new(MySqlSession::open(self.shared.clone(), seat)?))
+    }
+
+    fn replica_lag(&self) -> Outcome<Option<Duration>> {
+        self.replicas.lock().lag(&self.shared.connector)
+    }
+}

@@ -1,0 +1,133 @@
+//! Drops and builds indexes, and swaps tables.
+
+use mysql::prelude::Queryable;
+
+use super::classify::code;
+use super::session::MySqlSession;
+use super::sql;
+use crate::target::{Fault, Index, Outcome, Reshaping};
+
+const INDEX_NEEDED_BY_FOREIGN_KEY: u16 = 1553;
+/// MySQL's and MariaDB's codes for dropping a table that a foreign key leads to.
+const TABLE_IS_REFERRED_TO: [u16; 3] = [3730, 1217, 1451];
+
+impl MySqlSession {
+    /// Those of `indexes` that the table has, or else those that it lacks.
+    fn select_indexes<'a>(
+        &mut self,
+        table: &str,
+        indexes: &'a [Index],
+        present: bool,
+    ) -> Outcome<Vec<&'a Index>> {
+        if self.shared.printer.is_some() {
+            return Ok(indexes.iter().collect());
+        }
+        let Some(definition) = self.definition(table)? else { return Ok(Vec::new()) };
+        let existing = definition.plain_indexes();
+        let has = |index: &Index| existing.iter().any(|other| other.name == index.name);
+        Ok(indexes.iter().filter(|index| has(index) == present).collect())
+    }
+
+    /// Runs a change, and says whether the server refused it with one of these codes.
+    fn is_refused(&mut self, statement: &str, codes: &[u16]) -> Outcome<bool> {
+        if self.rehearse(statement) {
+            return Ok(false);
+        }
+        match self.talk(false, |connection| connection.query_drop(statement)) {
+            Ok(()) => Ok(false),
+            Err(error) if code(&error).is_some_and(|code| codes.contains(&code)) => Ok(true),
+            Err(error) => Err(self.classify(error)),
+        }
+    }
+
+    fn rename(&mut self, table: &str, to: &str, successor: &str) -> Outcome<()> {
+        let [table, to, successor] = [table, to, successor].map(|name| self.qualified(name));
+        self.change(&format!("RENAME TABLE {table} TO {to}, {successor} TO {table}"))
+    }
+
+    /// Numbers that the old rows had are not given out again.
+    fn carry_counter(&mut self, table: &str, twin: &str) -> Outcome<()> {
+        let mut next = |table| {
+            Ok::<_, Fault>(self.definition(table)?.and_then(|table| table.next_auto_increment()))
+        };
+        match (next(table)?, next(twin)?) {
+            (Some(old), new) if Some(old) > new => {
+                self.change(&format!("ALTER TABLE {} AUTO_INCREMENT = {old}", self.qualified(twin)))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Reshaping for MySqlSession {
+    fn drop_indexes(&mut self, table: &str, indexes: &[Index]) -> Outcome<()> {
+        let present = self.select_indexes(table, indexes, true)?;
+        if present.is_empty() {
+            return Ok(());
+        }
+        let drops =
+            sql::list(present.iter().map(|index| format!("DROP INDEX {}", sql::name(&index.name))));
+        // If another table's foreign key stands on one, they all stay, and the load is only slower.
+        let statement = format!("ALTER TABLE {} {drops}", self.qualified(table));
+        self.is_refused(&statement, &[INDEX_NEEDED_BY_FOREIGN_KEY]).map(drop)
+    }
+
+    fn build_indexes(&mut self, table: &str, indexes: &[Index]) -> Outcome<()> {
+        let missing = self.select_indexes(table, indexes, false)?;
+        if missing.is_empty() {
+            return Ok(());
+        }
+        // One statement reads the table once for all of them. Its last step waits for readers,
+        // and giving up there would waste the whole build.
+        let adds = sql::list(missing.iter().map(|index| format!("ADD {}", index.definition)));
+        self.query::<mysql::Row>("SET lock_wait_timeout = 60")?;
+        let built = self.change(&format!("ALTER TABLE {} {adds}", self.qualified(table)));
+        self.query::<mysql::Row>("SET lock_wait_timeout = 2")?;
+        built
+    }
+
+    fn create_twin(&mut self, table: &str, twin: &str) -> Outcome<()> {
+        self.change(&format!(
+            "CREATE TABLE IF NOT EXISTS {} LIKE {}",
+            self.qualified(twin),
+            self.qualified(table)
+        ))?;
+        self.carry_counter(table, twin)
+    }
+
+    fn are_alike(&mut self, table: &str, twin: &str, but_for: &[Index]) -> Outcome<bool> {
+        if self.shared.printer.is_some() {
+            return Ok(true);
+        }
+        let mut essence = |name: &str| {
+            let Some(definition) = self.definition(name)? else { return Ok(None) };
+            let essence = definition.essence(name);
+            let lines = essence.lines().map(|line| line.trim().trim_end_matches(',').to_owned());
+            let counts = |line: &String| but_for.iter().all(|index| index.definition != *line);
+            Ok::<_, Fault>(Some(lines.filter(counts).collect::<Vec<_>>()))
+        };
+        Ok(essence(table)? == essence(twin)?)
+    }
+
+    fn swap(&mut self, table: &str, twin: &str, retired: &str) -> Outcome<bool> {
+        if self.shared.printer.is_some() || self.definition(twin)?.is_some() {
+            self.carry_counter(table, twin)?;
+            self.rename(table, retired, twin)?;
+        }
+        self.drop_retired(table, twin, retired)
+    }
+
+    fn drop_retired(&mut self, table: &str, twin: &str, retired: &str) -> Outcome<bool> {
+        let drop = format!("DROP TABLE IF EXISTS {}", self.qualified(retired));
+        // A foreign key that this account cannot see has followed the old rows.
+        let is_needed = self.is_refused(&drop, &TABLE_IS_REFERRED_TO)?;
+        if is_needed {
+            self.rename(table, twin, retired)?;
+        }
+        Ok(!is_needed)
+    }
+
+    fn drop_table(&mut self, table: &str) -> Outcome<()> {
+        self.change(&format!("DROP TABLE IF EXISTS {}", self.qualified(table)))
+    }
+}

@@ -1,0 +1,98 @@
+//! Asks a server what it is and what it allows.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use mysql::Conn;
+use mysql::prelude::Queryable;
+
+use crate::manifest::Address;
+use crate::target::Server;
+
+/// How the servers of this protocol differ.
+#[derive(Clone, Copy, Debug)]
+pub struct Dialect {
+    pub mariadb: bool,
+    /// `INSERT … AS new`, which takes the place of the deprecated `VALUES(column)`.
+    pub row_alias: bool,
+    /// Galera has no named locks.
+    pub has_locks: bool,
+    /// A binary log of statements rules out READ COMMITTED.
+    pub read_committed: bool,
+    /// The last second that a TIMESTAMP holds.
+    pub max_timestamp: i64,
+}
+
+const SETTINGS: &str = "SHOW VARIABLES WHERE Variable_name IN ('version', 'local_infile', \
+    'max_allowed_packet', 'max_connections', 'max_user_connections', 'binlog_format', 'wsrep_on', \
+    'wsrep_max_ws_size', 'wsrep_max_ws_rows', 'group_replication_transaction_size_limit', \
+    'innodb_buffer_pool_size', 'innodb_redo_log_capacity', 'innodb_log_file_size')";
+
+pub fn survey(connection: &mut Conn, address: &Address) -> mysql::Result<(Server, Dialect)> {
+    let mut settings: HashMap<String, String> = connection.query(SETTINGS)?.into_iter().collect();
+    settings.extend(connection.query("SHOW GLOBAL STATUS LIKE 'Threads_connected'")?);
+    let mut round_trip = std::time::Duration::MAX;
+    for _ in 0..2 {
+        let start = Instant::now();
+        connection.ping()?;
+        round_trip = round_trip.min(start.elapsed());
+    }
+
+    let text = |name: &str| settings.get(name).map_or("", String::as_str);
+    let limit = |name: &str| text(name).parse::<u64>().ok().filter(|&limit| limit > 0);
+    let number = text("version").split('-').next().unwrap_or_default();
+    let version: Vec<u32> = number.split('.').filter_map(|part| part.parse().ok()).collect();
+    let mariadb = text("version").contains("MariaDB");
+    let galera = text("wsrep_on") == "ON";
+    let dialect = Dialect {
+        mariadb,
+        row_alias: !mariadb && version >= vec![8, 0, 19],
+        has_locks: !galera,
+        read_committed: text("binlog_format") != "STATEMENT",
+        max_timestamp: if mariadb && version >= vec![11, 5] {
+            u32::MAX.into()
+        } else {
+            i32::MAX.into()
+        },
+    };
+
+    let free = limit("max_connections").unwrap_or(u64::MAX);
+    let free = free.saturating_sub(limit("Threads_connected").unwrap_or(1));
+    let own = limit("max_user_connections").map_or(u64::MAX, |most| most - 1);
+    let server = Server {
+        name: format!("{} {number}", if mariadb { "MariaDB" } else { "MySQL" }),
+        local: is_local(address) && round_trip.as_millis() < 2,
+        round_trip,
+        spare_connections: free.min(own) as usize,
+        bulk: match text("local_infile") {
+            "ON" => Ok("LOAD DATA"),
+            _ => Err("the server has local_infile off".to_owned()),
+        },
+        max_statement_bytes: limit("max_allowed_packet").unwrap_or(1 << 20) as usize,
+        max_transaction_bytes: limit("wsrep_max_ws_size")
+            .filter(|_| galera)
+            .or(limit("group_replication_transaction_size_limit")),
+        max_transaction_rows: limit("wsrep_max_ws_rows").filter(|_| galera),
+        advice: advice(&limit, mariadb),
+    };
+    Ok((server, dialect))
+}
+
+fn is_local(address: &Address) -> bool {
+    match address {
+        Address::Socket(_) => true,
+        Address::Tcp { host, .. } => {
+            host == "localhost" || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
+        }
+    }
+}
+
+fn advice(size: &dyn Fn(&str) -> Option<u64>, mariadb: bool) -> Vec<(u64, String)> {
+    let redo_log = if mariadb { "innodb_log_file_size" } else { "innodb_redo_log_capacity" };
+    let raise = |name: &str| {
+        let bytes = size(name).filter(|&bytes| bytes < 1 << 30)?;
+        let size = bytesize::ByteSize(bytes);
+        Some((bytes, format!("{name} is {size}, less than this load: a larger one would help")))
+    };
+    ["innodb_buffer_pool_size", redo_log].into_iter().filter_map(raise).collect()
+}

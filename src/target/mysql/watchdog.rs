@@ -1,0 +1,254 @@
+//! One connection that holds the job's lock and watches the others.
+//!
+//! A read timeout cannot tell a dead server from a long index build. So sessions have none, and
+//! this thread asks the server whether it is still working on their statements. If it is not, or
+//! does not answer, their sockets are shut and the statements fail as on any lost connection.
+
+use std::net::{Shutdown, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::{self, RecvTimeoutError, Sender};
+use mysql::Conn;
+use mysql::prelude::Queryable;
+use parking_lot::Mutex;
+
+use super::connect::Connector;
+use crate::target::{Fault, Outcome, SEATS};
+
+const TICK: Duration = Duration::from_millis(100);
+const ROUND: Duration = Duration::from_secs(1);
+
+/// The server ends a session that is idle for this long, which frees the locks of a dead host.
+pub const IDLE_SECONDS: u64 = 60;
+
+pub struct Watchdog {
+    state: Arc<State>,
+    /// Dropping this ends the thread.
+    _running: Sender<()>,
+}
+
+struct State {
+    connector: Connector,
+    connection: Mutex<Option<Conn>>,
+    job_lock: OnceLock<String>,
+    watched: Mutex<Vec<Weak<Watched>>>,
+}
+
+/// A session, as the watchdog sees it.
+pub struct Watched {
+    id: u32,
+    socket: Option<TcpStream>,
+    statement: Mutex<Option<Statement>>,
+}
+
+struct Statement {
+    cancellable: bool,
+    /// When the server was last seen working on it.
+    alive: Instant,
+}
+
+impl Watched {
+    pub fn during<T>(&self, cancellable: bool, statement: impl FnOnce() -> T) -> T {
+        *self.statement.lock() = Some(Statement { cancellable, alive: Instant::now() });
+        let result = statement();
+        *self.statement.lock() = None;
+        result
+    }
+
+    fn unseen_for(&self) -> Duration {
+        self.statement.lock().as_ref().map_or(Duration::ZERO, |statement| statement.alive.elapsed())
+    }
+}
+
+impl Watchdog {
+    pub fn start(connector: Connector, connection: Conn, stop: Arc<AtomicBool>) -> Self {
+        let state = Arc::new(State {
+            connector,
+            connection: Mutex::new(Some(connection)),
+            job_lock: OnceLock::new(),
+            watched: Mutex::default(),
+        });
+        let (running, ended) = channel::bounded::<()>(0);
+        let watching = state.clone();
+        std::thread::spawn(move || {
+            let mut last_round = Instant::now();
+            while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                if stop.load(Ordering::Relaxed) {
+                    watching.cancel_statements();
+                }
+                if last_round.elapsed() >= ROUND {
+                    watching.make_round();
+                    last_round = Instant::now();
+                }
+            }
+        });
+        Self { state, _running: running }
+    }
+
+    /// Connects a session, and watches it from then on.
+    pub fn connect(&self) -> Outcome<(Conn, Arc<Watched>)> {
+        let connector = &self.state.connector;
+        // Where the socket cannot be had, there is no lifting a timeout after the handshake.
+        let connection = connector.connect_with(cfg!(unix).then_some(connector.silence))?;
+        let socket = socket_of(&connection).map_err(|error| {
+            crate::error::Error::system(format!("cannot watch a connection: {error}"))
+        })?;
+        let id = connection.connection_id();
+        let watched = Arc::new(Watched { id, socket, statement: Mutex::default() });
+        self.state.watched.lock().push(Arc::downgrade(&watched));
+        Ok((connection, watched))
+    }
+
+    pub fn lock(&self, name: String) -> Outcome<bool> {
+        // The wait lets the server notice that a killed run is gone.
+        let take = format!("SELECT GET_LOCK('{name}', 0.9)");
+        let taken = self.state.ask(|connection| {
+            connection.query_drop(format!("SET wait_timeout = {IDLE_SECONDS}"))?;
+            Ok(connection.query_first::<Option<u8>, _>(take)?.flatten() == Some(1))
+        })?;
+        if taken {
+            let seats: Vec<_> = (0..SEATS).map(|seat| format!("{name}-{seat}")).collect();
+            self.state.ask(|connection| evict(connection, &seats))?;
+            self.state.job_lock.get_or_init(|| name);
+        }
+        Ok(taken)
+    }
+
+    pub fn is_locked(&self, name: &str) -> Outcome<bool> {
+        let holder = format!("SELECT IS_USED_LOCK('{name}')");
+        let holder =
+            self.state.ask(|connection| connection.query_first::<Option<u64>, _>(holder))?;
+        Ok(holder.flatten().is_some())
+    }
+
+    /// The name of the lock that marks a seat's session, once the job is locked.
+    pub fn seat_lock(&self, seat: usize) -> Option<String> {
+        self.state.job_lock.get().map(|name| format!("{name}-{seat}"))
+    }
+}
+
+impl Drop for Watchdog {
+    /// Frees the job at once, for a next run in this process.
+    fn drop(&mut self) {
+        if let Some(mut connection) = self.state.connection.try_lock_for(TICK) {
+            *connection = None;
+        }
+    }
+}
+
+/// Ends the sessions that hold these locks. Connection ids alone would not do: after a restart
+/// they belong to others.
+pub fn evict(connection: &mut Conn, locks: &[String]) -> mysql::Result<()> {
+    let holders: Vec<_> = locks.iter().map(|lock| format!("IS_USED_LOCK('{lock}')")).collect();
+    let holders = format!("SELECT CONCAT_WS(',', {})", holders.join(", "));
+    let holders: String = connection.query_first(holders)?.unwrap_or_default();
+    for id in holders.split(',').filter_map(|id| id.parse::<u64>().ok()) {
+        match connection.query_drop(format!("KILL {id}")) {
+            // It has just ended, or is another account's and must be waited for.
+            Ok(()) | Err(mysql::Error::MySqlError(_)) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+impl State {
+    fn ask<T>(&self, question: impl FnOnce(&mut Conn) -> mysql::Result<T>) -> Outcome<T> {
+        let mut slot = self.connection.lock();
+        let mut connection = match slot.take() {
+            Some(connection) => connection,
+            None => self.connector.connect()?,
+        };
+        let answer = question(&mut connection).map_err(|error| self.connector.classify(error));
+        if !matches!(answer, Err(Fault::Disconnected(_))) {
+            *slot = Some(connection);
+        }
+        answer
+    }
+
+    fn sessions(&self) -> Vec<Arc<Watched>> {
+        let mut watched = self.watched.lock();
+        watched.retain(|session| session.strong_count() > 0);
+        watched.iter().filter_map(Weak::upgrade).collect()
+    }
+
+    fn cancel_statements(&self) {
+        for session in self.sessions() {
+            if session.statement.lock().as_ref().is_some_and(|statement| statement.cancellable) {
+                // If this fails, the run stops when the statement ends.
+                let _ =
+                    self.ask(|connection| connection.query_drop(format!("KILL {}", session.id)));
+            }
+        }
+    }
+
+    fn make_round(&self) {
+        let sessions = self.sessions();
+        let slow = sessions.iter().any(|session| session.unseen_for() >= ROUND / 2);
+        let working = self.ask(|connection| {
+            match self.job_lock.get() {
+                // Takes the lock again after a lost connection. If another run has it by now,
+                // the ledger stops this run's next commit.
+                Some(name) => connection.query_drop(format!(
+                    "SET wait_timeout = {IDLE_SECONDS}, @held = \
+                     IF(IS_FREE_LOCK('{name}'), GET_LOCK('{name}', 0), 0)"
+                ))?,
+                None => connection.ping()?,
+            }
+            if !slow {
+                return Ok(Vec::new());
+            }
+            let process = |row: mysql::Row| {
+                Some((
+                    row.get_opt::<u64, _>("Id")?.ok()?,
+                    row.get_opt::<String, _>("Command")?.ok()?,
+                ))
+            };
+            let processes = connection.query_map("SHOW PROCESSLIST", process)?;
+            Ok(processes
+                .into_iter()
+                .flatten()
+                .filter(|(_, command)| command != "Sleep")
+                .map(|(id, _)| id)
+                .collect::<Vec<_>>())
+        });
+        for session in sessions {
+            let alive = match &working {
+                Ok(ids) => !slow || ids.contains(&session.id.into()),
+                Err(Fault::Disconnected(_)) => false,
+                // The server is there, though it will not say more.
+                Err(_) => true,
+            };
+            if alive {
+                if let Some(statement) = session.statement.lock().as_mut().filter(|_| slow) {
+                    statement.alive = Instant::now();
+                }
+            } else if session.unseen_for() >= self.connector.silence
+                && let Some(socket) = &session.socket
+            {
+                // It fails only if the socket is closed already.
+                let _ = socket.shutdown(Shutdown::Both);
+            }
+        }
+    }
+}
+
+/// A second handle on the connection's socket, with the handshake's timeouts lifted.
+#[cfg(unix)]
+fn socket_of(connection: &Conn) -> std::io::Result<Option<TcpStream>> {
+    use std::os::fd::{AsRawFd, BorrowedFd};
+    // SAFETY: the connection owns the descriptor, and outlives this borrow.
+    let borrowed = unsafe { BorrowedFd::borrow_raw(connection.as_raw_fd()) };
+    let socket = TcpStream::from(borrowed.try_clone_to_owned()?);
+    socket.set_read_timeout(None)?;
+    socket.set_write_timeout(None)?;
+    Ok(Some(socket))
+}
+
+/// The driver does not hand out its socket here, which leaves TCP keepalive as the only watch.
+#[cfg(not(unix))]
+fn socket_of(_: &Conn) -> std::io::Result<Option<TcpStream>> {
+    Ok(None)
+}

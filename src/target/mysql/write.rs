@@ -1,0 +1,119 @@
+//! Chooses the statement for some rows, and holds the server to its answer.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use mysql::Conn;
+use mysql::prelude::Queryable;
+
+use super::session::MySqlSession;
+use super::sql;
+use crate::table::row;
+use crate::target::{Conflict, Destination, Fault, Outcome, Rows, Way, Writing, Written};
+
+/// What the server says of a statement that succeeded.
+pub(super) struct Answer {
+    pub affected: u64,
+    /// The first warning about the rows.
+    pub warning: Option<String>,
+}
+
+/// Deprecated syntax, and a statement that is unsafe to log as a statement.
+const HARMLESS_WARNINGS: [u16; 2] = [1287, 1592];
+
+impl Answer {
+    pub fn of(connection: &mut Conn) -> mysql::Result<Self> {
+        let affected = connection.affected_rows();
+        if connection.warnings() == 0 {
+            return Ok(Self { affected, warning: None });
+        }
+        let warnings: Vec<(String, u16, Vec<u8>)> = connection.query("SHOW WARNINGS")?;
+        let warning = match warnings.iter().find(|(_, code, _)| !HARMLESS_WARNINGS.contains(code)) {
+            Some((_, _, message)) => Some(String::from_utf8_lossy(message).into_owned()),
+            None => {
+                warnings.is_empty().then(|| "the server warned, and keeps no reason".to_owned())
+            }
+        };
+        Ok(Self { affected, warning })
+    }
+
+    /// A warning means that the server changed a value or dropped a row.
+    pub fn accept(self, rows: usize, conflict: Conflict) -> Outcome<Written> {
+        let affected = self.affected as usize;
+        let refused = |reason| Err(Fault::Refused { reason, undone: false });
+        match (self.warning, conflict) {
+            (Some(warning), _) => refused(warning),
+            (None, Conflict::Refuse) if affected == rows => Ok(Written { rows, skipped: 0 }),
+            // An update counts twice, or not at all if it changes nothing.
+            (None, Conflict::Update { .. }) if affected <= 2 * rows => {
+                Ok(Written { rows, skipped: 0 })
+            }
+            (None, Conflict::Skip { .. }) if affected <= rows => {
+                Ok(Written { rows, skipped: rows - affected })
+            }
+            (None, _) => refused(format!("the server stored {affected} of {rows} rows")),
+        }
+    }
+}
+
+pub(super) fn has_default(rows: &[u8]) -> bool {
+    memchr::memmem::find(rows, row::DEFAULT).is_some()
+        && rows.split(|byte| matches!(byte, b'\t' | b'\n')).any(|cell| cell == row::DEFAULT)
+}
+
+impl Writing for MySqlSession {
+    fn write(
+        &mut self,
+        to: Destination<'_>,
+        rows: &Arc<Rows>,
+        range: Range<usize>,
+        way: Way,
+    ) -> Outcome<Written> {
+        let offset = self.fix_offset(&to.description.table)?;
+        // LOAD DATA can neither update a row nor ask for a default.
+        let streams = way == Way::Bulk
+            && to.conflict == Conflict::Refuse
+            && !has_default(rows.stretch(range.clone()));
+        if streams {
+            self.load_data(to, rows, range, offset)
+        } else {
+            self.insert(to, rows, range, offset)
+        }
+    }
+
+    fn clear(&mut self, table: &str) -> Outcome<()> {
+        self.change("SET foreign_key_checks = 0")?;
+        let cleared = self.change(&format!("DELETE FROM {}", self.qualified(table)));
+        self.change("SET foreign_key_checks = 1")?;
+        cleared
+    }
+
+    fn find_orphan(&mut self, table: &str) -> Outcome<Option<String>> {
+        for (child, key) in self.referrers(table)? {
+            let columns: Vec<_> =
+                key.columns.iter().map(|name| format!("child.{}", sql::name(name))).collect();
+            let given: Vec<_> =
+                columns.iter().map(|column| format!("{column} IS NOT NULL")).collect();
+            let equal: Vec<_> = (columns.iter().zip(&key.parent_columns))
+                .map(|(column, parent)| format!("parent.{} = {column}", sql::name(parent)))
+                .collect();
+            let orphan: Vec<Vec<u8>> = self.query(&format!(
+                "SELECT CONCAT_WS(', ', {}) FROM {child} child WHERE {} \
+                 AND NOT EXISTS (SELECT 1 FROM {} parent WHERE {}) LIMIT 1",
+                columns.join(", "),
+                given.join(" AND "),
+                self.qualified(table),
+                equal.join(" AND "),
+            ))?;
+            if let Some(value) = orphan.first() {
+                let (columns, value) =
+                    (key.parent_columns.join(", "), String::from_utf8_lossy(value));
+                return Ok(Some(format!(
+                    "{child} refers to {columns} = {value} (foreign key {})",
+                    key.name
+                )));
+            }
+        }
+        Ok(None)
+    }
+}
