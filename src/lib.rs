@@ -10,12 +10,14 @@
 //! | [`source`] | files to splits to records |
 //! | [`sort`] | key order in bounded memory |
 //! | [`target`] | what a database can do, and the SQL for it |
+//! | [`run`] | the plan, the ledger, the writers and the rejects |
 //! | [`legacy`] | old scripts and flags to a job |
 
 pub mod cli;
 pub mod error;
 pub mod legacy;
 pub mod manifest;
+pub mod run;
 pub mod sort;
 pub mod source;
 pub mod table;

@@ -136,9 +136,9 @@ impl Diagnostic for Faults {
     }
 }
 
-impl From<Faults> for Error {
-    fn from(faults: Faults) -> Self {
-        let mistakes = faults.into_iter().filter(|fault| !fault.is_warning());
+impl From<&Faults> for Error {
+    fn from(faults: &Faults) -> Self {
+        let mistakes = faults.0.iter().filter(|fault| !fault.is_warning());
         Self::manifest(mistakes.map(|fault| fault.one_line()).collect::<Vec<_>>().join("\n"))
     }
 }

@@ -107,7 +107,7 @@ fn every_fault_is_reported_at_once_in_order() {
 
     let faults = project.load().unwrap_err();
     let drawing = drawn(&faults);
-    let error = Error::from(faults);
+    let error = Error::from(&faults);
     assert_eq!((error.blame, error.message.lines().count()), (Blame::Manifest, 5));
     for words in ["`target.url`", "`target.table`", "job.toml:1", "job.toml:2", "job.toml:3"] {
         assert!(drawing.contains(words) && error.message.contains(words), "{words}: {drawing}");

@@ -4,7 +4,7 @@ use crate::error::Error;
 #[track_caller]
 fn assert_hidden(project: &Project) {
     let faults = project.check().unwrap_err();
-    let shown = format!("{}{faults:?}{}", drawn(&faults), Error::from(faults.clone()));
+    let shown = format!("{}{faults:?}{}", drawn(&faults), Error::from(&faults));
     assert!(!shown.contains("hunter2"), "{}", drawn(&faults));
 }
 

@@ -1,0 +1,76 @@
+//! `loadrun verify`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use indicatif::HumanCount;
+
+use super::meter::{self, Verbosity};
+use super::overrides::OverrideArgs;
+use super::{load, output, signals};
+use crate::error::Blame;
+use crate::run::{self, Difference, Verdict, counted};
+
+/// Compare the table's values with the files', and name the rows that differ
+#[derive(clap::Args)]
+pub struct Args {
+    /// The manifest
+    job: PathBuf,
+    #[command(flatten)]
+    overrides: OverrideArgs,
+    /// Print a JSON object
+    #[arg(long)]
+    json: bool,
+    /// Print nothing when the table matches
+    #[arg(long, short)]
+    quiet: bool,
+}
+
+pub fn run(args: Args) -> ExitCode {
+    let job = match load::one_job(&args.job, args.overrides) {
+        Ok(job) => job,
+        Err(code) => return code,
+    };
+    let options = run::Options { stop: signals::stop_flag(), ..run::Options::default() };
+    let verbosity = if args.quiet { Verbosity::Quiet } else { Verbosity::Normal };
+    let verdict = match meter::metered(&job.name, verbosity, |progress| {
+        run::verify(&job, &options, progress)
+    }) {
+        Ok(verdict) => verdict,
+        Err(error) => return output::fail(error),
+    };
+    if args.json {
+        output::json(&verdict);
+    } else if !args.quiet || !verdict.matches {
+        lines(&verdict).iter().for_each(|line| output::out(output::visible(line)));
+    }
+    ExitCode::from(if verdict.matches { 0 } else { Blame::Input as u8 })
+}
+
+fn lines(verdict: &Verdict) -> Vec<String> {
+    let named = verdict.differences.iter().map(|difference| match difference {
+        Difference { file: Some(file), line: Some(line), message } => {
+            format!("  {file}, line {line}: {message}")
+        }
+        Difference { message, .. } => format!("  {message}"),
+    });
+    let mut counts = vec![format!("{} equal", counted(verdict.rows_equal, "row"))];
+    let others = [
+        (verdict.rows_different, "different"),
+        (verdict.rows_missing, "missing"),
+        (verdict.rows_doubled, "doubled"),
+        (verdict.rows_extra, "only in the table"),
+        (verdict.rows_rejected, "rejected"),
+    ];
+    counts.extend(
+        others
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, what)| format!("{} {what}", HumanCount(*count))),
+    );
+    let finding =
+        if verdict.matches { "holds what the files say" } else { "differs from the files" };
+    named
+        .chain([format!("{}: {} {finding}: {}", verdict.job, verdict.table, counts.join(", "))])
+        .collect()
+}

@@ -1,0 +1,366 @@
+//! Checks every row before the first is written, and sorts the good ones on the way.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::ancestry::Ancestry;
+use super::fingerprint::Fingerprint;
+use super::position::Placer;
+use super::resume::{History, Resume};
+use super::{Input, OpenFile, Pass, key_for, reconcile};
+use crate::error::{Error, Result};
+use crate::manifest::{Mode, RejectLimit};
+use crate::run::Phase;
+use crate::run::context::Context;
+use crate::run::ledger::{Content, Order, Origin, UnitRecord};
+use crate::run::link::Link;
+use crate::run::rejects::{self, Rejects};
+use crate::sort::{Batch, KeyFit, Sorted, Sorter, Spill};
+use crate::source::{Naming, Split};
+use crate::table::{Evidence, Readings};
+
+/// Past the limit, reading goes on for this many more bad rows, to say how bad it is.
+const EXTRA_REJECTS: u64 = 1000;
+
+pub struct Goal<'a> {
+    /// Keep the rows, sorted, for writing.
+    pub keeps_rows: bool,
+    pub layers: &'a [Order],
+    pub units: &'a [UnitRecord],
+}
+
+/// What decides how rows are read and placed. A pass may find that it must change.
+pub struct Settled<'a> {
+    pub readings: Readings,
+    pub order: Order,
+    pub ancestry: Option<Ancestry>,
+    pub history: History<'a>,
+}
+
+pub struct Checked<'a> {
+    pub settled: Settled<'a>,
+    pub files: Vec<CheckedFile>,
+    /// `None` if the rows were not kept, or found no room: then they are read again in windows.
+    pub sorted: Option<Sorted>,
+    pub rejects: Rejects,
+    /// The rows to write, and their size.
+    pub rows: u64,
+    pub bytes: u64,
+    /// Some keys may be equal though their bytes are not.
+    pub has_foreign_keys: bool,
+    /// Reading stopped at too many bad rows.
+    pub is_partial: bool,
+    /// The rows that earlier runs of this load committed have changed since.
+    pub is_edited: bool,
+}
+
+#[derive(Clone)]
+pub struct CheckedFile {
+    /// `None` if reading stopped before it.
+    pub open: Option<Arc<OpenFile>>,
+    pub content: Content,
+    /// Records that belong to this load.
+    pub records: u64,
+}
+
+/// What the splits of a pass add up to.
+#[derive(Default)]
+struct Totals {
+    files: Vec<(Fingerprint, u64)>,
+    evidence: Evidence,
+    rows: u64,
+    bytes: u64,
+    has_foreign_keys: bool,
+    /// The start of each split, and the memory that its rows take.
+    splits: Vec<(Origin, u64)>,
+    /// Why the sorter could not go on.
+    sort_failure: Option<std::io::Error>,
+}
+
+pub fn check<'a>(
+    context: Context<'_>,
+    link: &mut Link<'_>,
+    inputs: &[Input],
+    goal: &Goal<'a>,
+) -> Result<Checked<'a>> {
+    let merging = matches!(context.job.load.mode, Mode::Upsert | Mode::SkipExisting);
+    let mut settled = Settled {
+        readings: Readings::default(),
+        order: Order { keyed: true, merging, cuts: Vec::new() },
+        ancestry: None,
+        history: History { layers: goal.layers, units: goal.units, ..History::default() },
+    };
+    let mut is_reconciled = false;
+    loop {
+        settled.ancestry = Ancestry::trace(context, inputs, &settled.readings)?;
+        let (mut checked, evidence, mismatches) = read(context, inputs, settled, goal.keeps_rows)?;
+        if checked.is_partial {
+            return Ok(checked);
+        }
+        check_layouts(context, inputs, &checked.files)?;
+        let readings = settle(context, inputs, &checked, &evidence)?;
+        let needs_file_order =
+            checked.settled.order.keyed && merging && !merges_by_key(context, &checked);
+        if evidence.has_undecided() || needs_file_order {
+            context.progress.detail("reading again, now that the whole input is known");
+            settled = checked.settled;
+            settled.readings = readings;
+            settled.order = Order {
+                keyed: settled.order.keyed && !needs_file_order,
+                merging,
+                cuts: Vec::new(),
+            };
+            continue;
+        }
+        checked.settled.readings = readings;
+        if mismatches.is_empty() || is_reconciled {
+            return Ok(checked);
+        }
+        checked.sorted = None;
+        let stragglers = match context.job.load.mode {
+            Mode::Append => {
+                reconcile::stragglers(context, link, inputs, &checked.settled, &mismatches)?
+            }
+            _ => None,
+        };
+        let Some(stragglers) = stragglers else {
+            return Ok(Checked { is_edited: true, ..checked });
+        };
+        settled = checked.settled;
+        settled.history.stragglers = stragglers;
+        settled.order.cuts.clear();
+        is_reconciled = true;
+    }
+}
+
+/// One pass. Also returns what it showed of the readings, and the units that do not add up.
+fn read<'a>(
+    context: Context<'_>,
+    inputs: &[Input],
+    mut settled: Settled<'a>,
+    keeps_rows: bool,
+) -> Result<(Checked<'a>, Evidence, Vec<usize>)> {
+    let size = inputs.iter().map(|input| input.file.size).sum();
+    context.progress.enter(Phase::Reading, size);
+    let sorter =
+        Sorter::new(context.sort_memory(), Spill { expected_bytes: size, ..context.spill() });
+    let totals = Totals { files: vec![Default::default(); inputs.len()], ..Totals::default() };
+    let reading = Reading {
+        context,
+        inputs,
+        settled: &settled,
+        resume: Resume::new(&settled.history),
+        sorter: keeps_rows.then_some(&sorter),
+        rejects: Rejects::new(context, inputs.len()),
+        totals: Mutex::new(totals),
+    };
+    let pass = Pass::new(context, inputs, &settled.readings);
+    for mut batch in pass.run(|batch, file, split| reading.split(batch, file, split))? {
+        reading.sort(&mut batch);
+    }
+
+    let (is_partial, mismatches) = (reading.is_hopeless(), reading.resume.mismatches());
+    let (rejects, mut totals) = (reading.rejects, reading.totals.into_inner());
+    let files =
+        pass.opened().into_iter().zip(&totals.files).map(|(open, (fingerprint, records))| {
+            let content = open.as_ref().map(|open| fingerprint.content(open)).unwrap_or_default();
+            CheckedFile { open, content, records: *records }
+        });
+    let files = files.collect();
+    if let Some(failure) = &totals.sort_failure {
+        context.progress.detail(format!("no room to sort the whole input ({failure})"));
+        settled.order.cuts = cuts(&mut totals.splits, context.sort_memory() as u64);
+    }
+    let checked = Checked {
+        settled,
+        files,
+        sorted: (keeps_rows && totals.sort_failure.is_none()).then(|| sorter.finish()),
+        rejects,
+        rows: totals.rows,
+        bytes: totals.bytes,
+        has_foreign_keys: totals.has_foreign_keys,
+        is_partial,
+        is_edited: false,
+    };
+    Ok((checked, totals.evidence, mismatches))
+}
+
+struct Reading<'a> {
+    context: Context<'a>,
+    inputs: &'a [Input],
+    settled: &'a Settled<'a>,
+    resume: Resume<'a>,
+    sorter: Option<&'a Sorter>,
+    rejects: Rejects,
+    totals: Mutex<Totals>,
+}
+
+impl Reading<'_> {
+    fn split(
+        &self,
+        batch: &mut Batch,
+        file: &OpenFile,
+        split: Box<dyn Split>,
+    ) -> Result<ControlFlow<()>> {
+        let (table, ancestry) = (self.context.table(), self.settled.ancestry.as_ref());
+        let placer = Placer::new(table, file, &self.settled.order, ancestry);
+        let mut resume = self.resume.of_file(table, file, ancestry);
+        let offsets = self.inputs[file.index as usize].offsets();
+        let start = file.origin(split.start());
+
+        let (mut fingerprint, mut evidence) = (Fingerprint::default(), Evidence::default());
+        let (mut row, mut position, mut refusals) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut records, mut rows, mut bytes, mut memory, mut is_foreign) = (0, 0, 0, 0, false);
+        split.for_each(&mut |record| {
+            if record.offset < offsets.end {
+                fingerprint.add(record);
+            }
+            if !offsets.contains(&record.offset) {
+                return;
+            }
+            records += 1;
+            row.clear();
+            let origin = file.origin(record.offset);
+            match file.encoder.encode(record, &mut row, &mut evidence) {
+                Err(refusal) => refusals.push((origin, *refusal)),
+                Ok(encoded) if encoded.undecided || resume.unit_of(origin, &row).is_some() => {}
+                Ok(_) => {
+                    is_foreign |= placer.place(origin, &row, &mut position) == KeyFit::Foreign;
+                    rows += 1;
+                    bytes += row.len() as u64;
+                    memory += batch.push(&position, &row) as u64;
+                    if batch.is_full() {
+                        self.sort(batch);
+                    }
+                }
+            }
+        })?;
+
+        self.context.progress.advance(records, 0);
+        self.rejects.add(refusals)?;
+        let mut totals = self.totals.lock();
+        totals.files[file.index as usize].0.absorb(fingerprint);
+        totals.files[file.index as usize].1 += records;
+        totals.evidence.absorb(file.index, evidence);
+        totals.rows += rows;
+        totals.bytes += bytes;
+        totals.has_foreign_keys |= is_foreign;
+        totals.splits.push((start, memory));
+        Ok(if self.is_hopeless() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+    }
+
+    fn sort(&self, batch: &mut Batch) {
+        let sorter = self.sorter.filter(|_| self.totals.lock().sort_failure.is_none());
+        match sorter.map(|sorter| sorter.add(batch)) {
+            Some(Ok(())) => {}
+            Some(Err(error)) => self.totals.lock().sort_failure = Some(error),
+            None => batch.clear(),
+        }
+    }
+
+    fn is_hopeless(&self) -> bool {
+        let limit = self.context.job.errors.max_rejects;
+        matches!(limit, RejectLimit::Rows(limit) if self.rejects.count() > limit.saturating_add(EXTRA_REJECTS))
+    }
+}
+
+/// Cuts the input into windows that each sort in memory.
+fn cuts(splits: &mut [(Origin, u64)], memory: u64) -> Vec<Origin> {
+    splits.sort_unstable();
+    let (mut cuts, mut filled) = (Vec::new(), 0);
+    for &(start, size) in &*splits {
+        if filled > 0 && filled + size > memory / 4 * 3 {
+            cuts.push(start);
+            filled = 0;
+        }
+        filled += size;
+    }
+    cuts
+}
+
+/// The date order and decimal mark of each column.
+fn settle(
+    context: Context<'_>,
+    inputs: &[Input],
+    checked: &Checked<'_>,
+    evidence: &Evidence,
+) -> Result<Readings> {
+    let (table, job) = (context.table(), context.job);
+    let mut settled = evidence.settle(table, job);
+    if settled.is_err() && inputs.iter().any(|input| input.loaded.is_some()) {
+        // The rows that a grown file had before may settle it.
+        let whole: Vec<_> =
+            inputs.iter().map(|input| Input { loaded: None, ..input.clone() }).collect();
+        let wider = Settled {
+            readings: Readings::default(),
+            order: Order::default(),
+            ancestry: None,
+            history: History::default(),
+        };
+        settled = read(context, &whole, wider, false)?.1.settle(table, job);
+    }
+    match settled {
+        Ok(_) if checked.settled.readings != Readings::default() && !evidence.has_undecided() => {
+            Ok(checked.settled.readings.clone())
+        }
+        Ok(readings) => Ok(readings),
+        Err(unsettled) => {
+            let file = &inputs[unsettled.file as usize].file;
+            let error = Error::input(unsettled.message).help(unsettled.help);
+            Err(rejects::locate(context, file, unsettled.offset, Some(unsettled.field), error))
+        }
+    }
+}
+
+fn check_layouts(context: Context<'_>, inputs: &[Input], files: &[CheckedFile]) -> Result<()> {
+    let (table, mode) = (context.table(), context.job.load.mode);
+    let find = |wanted: &dyn Fn(&OpenFile) -> bool| {
+        let is_wanted =
+            |file: &CheckedFile| file.records > 0 && file.open.as_deref().is_some_and(wanted);
+        files.iter().position(is_wanted).map(|index| &inputs[index].file.name)
+    };
+    let reordered = find(&|file| file.layout.naming == Naming::Header { in_table_order: false });
+    if let (Some(reordered), Some(bare)) =
+        (reordered, find(&|file| file.layout.naming == Naming::Position))
+    {
+        return Err(Error::input(format!(
+            "{bare} has no header, and the header of {reordered} is not in the table's order"
+        ))
+        .help("say which order files without a header have, in source.fields"));
+    }
+    if matches!(mode, Mode::Upsert | Mode::SkipExisting)
+        && let Some(file) = find(&|file| key_for(table, &file.columns, true).is_none())
+    {
+        return Err(Error::manifest(format!(
+            "load.mode matches rows by a primary or unique key, and {file} gives no such key of {}",
+            table.name
+        ))
+        .help(
+            "add the key to the table or the file, or set load.mode to \"append\" or \"replace\"",
+        ));
+    }
+    Ok(())
+}
+
+/// Whether merging in key order gives what merging in file order would. That takes rows that can
+/// meet on one key only, and keys whose equality is known.
+fn merges_by_key(context: Context<'_>, checked: &Checked<'_>) -> bool {
+    let table = context.table();
+    let mut files = checked
+        .files
+        .iter()
+        .filter(|file| file.records > 0)
+        .filter_map(|file| file.open.as_deref());
+    let Some(first) = files.next() else { return true };
+    let is_servers =
+        |column: usize| table.columns[column].auto_increment && !first.columns.contains(&column);
+    let keys_in_play = table
+        .unique_keys
+        .iter()
+        .filter(|key| !key.parts.iter().any(|part| is_servers(part.column)));
+    keys_in_play.count() == 1
+        && !checked.has_foreign_keys
+        && files.all(|file| file.columns == first.columns)
+}

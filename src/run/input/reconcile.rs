@@ -1,0 +1,117 @@
+//! Asks the table about units whose rows no longer add up.
+//!
+//! That is what happens when a mended key moves a row into a range that is loaded already, or
+//! when a table without transactions was left in the middle of a unit.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::check::Settled;
+use super::resume::Resume;
+use super::{Input, Pass, key_for};
+use crate::error::Result;
+use crate::run::context::Context;
+use crate::run::ledger::{Origin, Tally};
+use crate::run::link::Link;
+use crate::sort::{KeyEncoder, KeyFit};
+use crate::table::{Column, Evidence, Table, comparable, row};
+use crate::target::{Conflict, Destination};
+
+const KEYS_PER_QUERY: usize = 200;
+
+/// Whether a stored cell is what `given` says. A default is whatever the server made it.
+pub fn same_value(column: &Column, given: &[u8], stored: &[u8]) -> bool {
+    let is_servers = given == row::DEFAULT || given == row::NULL && column.auto_increment;
+    given == stored || is_servers || comparable(column, given) == comparable(column, stored)
+}
+
+fn same_values(table: &Table, columns: &[usize], given: &[u8], stored: &[u8]) -> bool {
+    let mut cells = columns.iter().zip(row::cells(given).zip(row::cells(stored)));
+    cells.all(|(&column, (given, stored))| same_value(&table.columns[column], given, stored))
+}
+
+/// The rows of `doubtful` units that are not in the table. `None` if the others are not exactly
+/// what those units stored, or if there is no telling.
+pub fn stragglers(
+    context: Context<'_>,
+    link: &mut Link<'_>,
+    inputs: &[Input],
+    settled: &Settled<'_>,
+    doubtful: &[usize],
+) -> Result<Option<HashSet<Origin>>> {
+    let table = context.table();
+    let (resume, size) = (Resume::new(&settled.history), AtomicUsize::new(0));
+    let pass = Pass::new(context, inputs, &settled.readings);
+    let rows = pass.run(|rows: &mut Vec<(Origin, Vec<u8>)>, file, split| {
+        let mut resume = resume.of_file(table, file, settled.ancestry.as_ref());
+        let offsets = inputs[file.index as usize].offsets();
+        let (mut row, mut evidence) = (Vec::new(), Evidence::default());
+        split.for_each(&mut |record| {
+            row.clear();
+            let origin = file.origin(record.offset);
+            if offsets.contains(&record.offset)
+                && file.encoder.encode(record, &mut row, &mut evidence).is_ok()
+                && resume
+                    .unit_of(origin, &row)
+                    .is_some_and(|unit| doubtful.binary_search(&unit).is_ok())
+            {
+                size.fetch_add(row.len() + 64, Ordering::Relaxed);
+                rows.push((origin, row.clone()));
+            }
+        })?;
+        let fits = size.load(Ordering::Relaxed) <= context.job.load.memory;
+        Ok(if fits { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+    })?;
+    if size.into_inner() > context.job.load.memory {
+        return Ok(None);
+    }
+    let mut rows: Vec<_> = rows.into_iter().flatten().collect();
+    rows.sort_unstable_by_key(|(origin, _)| *origin);
+
+    let files = pass.opened();
+    let (mut present, mut absent, mut claimed) = (Tally::default(), HashSet::new(), HashSet::new());
+    for rows in
+        rows.chunk_by(|a, b| a.0.file == b.0.file).flat_map(|rows| rows.chunks(KEYS_PER_QUERY))
+    {
+        let Some(file) = &files[rows[0].0.file as usize] else { return Ok(None) };
+        let columns = &file.columns[..];
+        let Some(key) = key_for(table, columns, true) else { return Ok(None) };
+        let Some(encoder) = KeyEncoder::new(table, &table.unique_keys[key].parts, columns) else {
+            return Ok(None);
+        };
+        let key_cells = |row: &[u8]| encoder.cells(row).collect::<Vec<_>>().join(&b'\t');
+        let from = Destination {
+            description: context.description,
+            table: &table.name,
+            columns,
+            conflict: Conflict::Refuse,
+        };
+        let given: Vec<_> = rows.iter().map(|(_, row)| &row[..]).collect();
+        let mut stored = HashMap::new();
+        link.retry(|session| {
+            session.fetch(from, key, &given, &mut |row| {
+                stored.insert(key_cells(row), row.to_vec());
+                Ok(())
+            })
+        })?;
+        for (origin, row) in rows {
+            if encoder.encode(row, &mut Vec::new()) == KeyFit::Missing {
+                return Ok(None);
+            }
+            let key = key_cells(row);
+            if stored.get(&key).is_some_and(|stored| same_values(table, columns, row, stored))
+                && claimed.insert(key)
+            {
+                present += Tally::of(row);
+            } else {
+                absent.insert(*origin);
+            }
+        }
+    }
+
+    let units = doubtful.iter().map(|&unit| &settled.history.units[unit]);
+    let mut recorded = Tally::default();
+    units.clone().for_each(|unit| recorded += unit.stored);
+    Ok((present == recorded || units.into_iter().any(|unit| unit.in_doubt)).then_some(absent))
+}

@@ -1,0 +1,76 @@
+//! Hands over the checked rows in order. Where the temporary folder could not hold them, the
+//! files are read again, and sorted one window at a time in memory.
+
+use std::ops::ControlFlow;
+
+use super::position::Placer;
+use super::resume::Resume;
+use super::{Checked, Input, Pass, Position};
+use crate::error::Result;
+use crate::run::context::{Context, temp_error};
+use crate::sort::{Batch, Sorted};
+use crate::table::Evidence;
+
+type Visitor<'a> = &'a mut dyn FnMut(Position<'_>, &[u8]) -> Result<()>;
+
+pub fn each_row(
+    context: Context<'_>,
+    inputs: &[Input],
+    checked: &Checked<'_>,
+    visit: Visitor<'_>,
+) -> Result<()> {
+    let (table, settled) = (context.table(), &checked.settled);
+    let walk = |sorted: &Sorted, visit: Visitor<'_>| {
+        let mut cursor = sorted.cursor().map_err(temp_error)?;
+        while let Some(entry) = cursor.peek() {
+            visit(Position::new(entry.key, &settled.order, table), entry.value)?;
+            cursor.advance().map_err(temp_error)?;
+        }
+        Ok(())
+    };
+    if let Some(sorted) = &checked.sorted {
+        return walk(sorted, visit);
+    }
+
+    let resume = Resume::new(&settled.history);
+    let mut pass = Pass::new(context, inputs, &settled.readings);
+    pass.reports_progress = false;
+    let mut early = Batch::default();
+    for end in settled.order.cuts.iter().copied().map(Some).chain([None]) {
+        let is_within = |origin| end.is_none_or(|end| origin < end);
+        // The cuts see to it that a window fits, so this never spills.
+        let sorter = context.sorter(usize::MAX);
+        sorter.add(&mut early).map_err(temp_error)?;
+        let batches = pass.run_while(is_within, |batch: &mut Batch, file, split| {
+            let placer = Placer::new(table, file, &settled.order, settled.ancestry.as_ref());
+            let mut resume = resume.of_file(table, file, settled.ancestry.as_ref());
+            let offsets = inputs[file.index as usize].offsets();
+            let (mut row, mut position, mut evidence) =
+                (Vec::new(), Vec::new(), Evidence::default());
+            split.for_each(&mut |record| {
+                row.clear();
+                let origin = file.origin(record.offset);
+                if offsets.contains(&record.offset)
+                    && file.encoder.encode(record, &mut row, &mut evidence).is_ok()
+                    && resume.unit_of(origin, &row).is_none()
+                {
+                    placer.place(origin, &row, &mut position);
+                    batch.push(&position, &row);
+                }
+            })?;
+            if batch.is_full() {
+                sorter.add(batch).map_err(temp_error)?;
+            }
+            Ok(ControlFlow::Continue(()))
+        })?;
+        batches.into_iter().try_for_each(|mut batch| sorter.add(&mut batch)).map_err(temp_error)?;
+        walk(&sorter.finish(), &mut |position, row| {
+            if is_within(position.origin()) {
+                return visit(position, row);
+            }
+            early.push(position.bytes, row);
+            Ok(())
+        })?;
+    }
+    Ok(())
+}

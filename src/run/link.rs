@@ -1,0 +1,139 @@
+//! A session that comes back after faults: the one retry loop.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::{Options, Progress};
+use crate::error::{Blame, Error, Result};
+use crate::manifest::Job;
+use crate::target::{self, Fault, Outcome, Session, Target};
+
+/// The database, and what all of a run's sessions know of its health.
+pub struct Database<'a> {
+    pub target: Box<dyn Target>,
+    pub progress: &'a Progress,
+    stop: &'a AtomicBool,
+    patience: Duration,
+    last_success: Mutex<Instant>,
+    /// Patience has run out once, so nothing waits for the server again.
+    given_up: AtomicBool,
+}
+
+pub struct Link<'a> {
+    database: &'a Database<'a>,
+    seat: usize,
+    session: Option<Box<dyn Session>>,
+    /// Set while a run tidies up, which an interrupt must not prevent.
+    pub ignores_stop: bool,
+}
+
+impl<'a> Database<'a> {
+    pub fn connect(
+        job: &Job,
+        options: &'a Options,
+        progress: &'a std::sync::Arc<Progress>,
+    ) -> Result<Self> {
+        let printer = options.print_sql.then(|| {
+            let progress = progress.clone();
+            std::sync::Arc::new(move |sql: &str| {
+                progress.note(super::Note::Statement(sql.to_owned()))
+            }) as target::Printer
+        });
+        Ok(Self {
+            target: target::connect(job, target::Options { stop: options.stop.clone(), printer })?,
+            progress,
+            stop: &options.stop,
+            patience: job.load.timeout,
+            last_success: Mutex::new(Instant::now()),
+            given_up: AtomicBool::new(false),
+        })
+    }
+
+    pub fn link(&'a self, seat: usize) -> Link<'a> {
+        Link { database: self, seat, session: None, ignores_stop: false }
+    }
+
+    pub fn check_stop(&self) -> Result<()> {
+        if self.stop.load(Ordering::Relaxed) {
+            return Err(Error::new(Blame::Interrupted, "interrupted")
+                .help("run the same command again to finish"));
+        }
+        Ok(())
+    }
+
+    /// Sleeps, unless the run is interrupted.
+    pub fn pause(&self, duration: Duration) -> Result<()> {
+        let end = Instant::now() + duration;
+        while let Some(left) = end.checked_duration_since(Instant::now()) {
+            self.check_stop()?;
+            std::thread::sleep(left.min(Duration::from_millis(50)));
+        }
+        Ok(())
+    }
+
+    pub fn has_given_up(&self) -> bool {
+        self.given_up.load(Ordering::Relaxed)
+    }
+
+    /// Repeats `attempt` through passing faults, until no session has got anywhere for too long.
+    pub fn retry<T>(&self, heeds_stop: bool, mut attempt: impl FnMut() -> Outcome<T>) -> Result<T> {
+        let check_stop = || if heeds_stop { self.check_stop() } else { Ok(()) };
+        let mut first_fault = None;
+        for tries in 0u32.. {
+            check_stop()?;
+            let (error, is_gone) = match attempt() {
+                Ok(value) => {
+                    *self.last_success.lock() = Instant::now();
+                    return Ok(value);
+                }
+                Err(Fault::Contended(error) | Fault::Crowded(error)) => (error, false),
+                Err(Fault::Disconnected(error)) => (error, true),
+                Err(fault) => return Err(fault.into()),
+            };
+            check_stop()?;
+            let stuck_since =
+                (*first_fault.get_or_insert_with(Instant::now)).max(*self.last_success.lock());
+            if stuck_since.elapsed() >= self.patience || self.has_given_up() {
+                self.given_up.fetch_or(is_gone, Ordering::Relaxed);
+                let message = format!("{}; gave up after {:?}", error.message, self.patience);
+                return Err(Error::system(message)
+                    .help("run the same command again to finish; load.timeout sets how long to keep trying"));
+            }
+            // The server ends idle sessions, so one fault is no news.
+            let say = if tries == 1 { Progress::event } else { Progress::detail };
+            say(self.progress, format!("{}; trying again", error.message));
+            std::thread::sleep(Duration::from_millis(10 << tries.min(6)));
+        }
+        unreachable!("the loop returns")
+    }
+}
+
+impl Link<'_> {
+    /// Runs `work`, which must be safe to repeat from its start.
+    pub fn retry<T>(&mut self, mut work: impl FnMut(&mut dyn Session) -> Outcome<T>) -> Result<T> {
+        self.database.retry(!self.ignores_stop, || self.once(&mut work))
+    }
+
+    /// Runs `work`, and leaves no transaction open if it fails.
+    pub fn once<T>(&mut self, work: impl FnOnce(&mut dyn Session) -> Outcome<T>) -> Outcome<T> {
+        let mut session = match self.session.take() {
+            Some(session) => session,
+            None => self.database.target.open(self.seat)?,
+        };
+        let outcome = work(&mut *session);
+        let is_usable = match &outcome {
+            Ok(_) => true,
+            Err(Fault::Disconnected(_)) => false,
+            Err(_) => session.rollback().is_ok(),
+        };
+        self.session = is_usable.then_some(session);
+        outcome
+    }
+
+    /// The next use gets a new session.
+    pub fn close(&mut self) {
+        self.session = None;
+    }
+}

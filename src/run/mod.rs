@@ -1,0 +1,33 @@
+//! Runs a job: what is new, whether it is sound, and getting it into the table exactly once.
+//!
+//! | step | module |
+//! |---|---|
+//! | connect, lock the job, read the table's definition | `context`, `link` |
+//! | compare the files with what the ledger records | `ledger`, `select` |
+//! | read and check every row, and put the rows in order | `input` |
+//! | choose the method, the writers and the strategy | `plan` |
+//! | write units, each in one transaction with its ledger entry | `write` |
+//! | the whole sequence for a job, and for one load | `job`, `load` |
+
+mod context;
+mod input;
+mod job;
+mod ledger;
+mod link;
+mod load;
+mod plan;
+mod progress;
+mod rejects;
+mod replace;
+mod report;
+mod select;
+mod status;
+mod verify;
+mod write;
+
+pub use context::Options;
+pub use job::run;
+pub use progress::{Note, Phase, Progress, Snapshot};
+pub use report::{FileReport, FileStatus, Report, Status, counted};
+pub use status::{JobStatus, status};
+pub use verify::{Difference, Verdict, verify};

@@ -1,0 +1,232 @@
+//! Decides how to write a checked load, from what the server and the table can do.
+
+use bytesize::ByteSize;
+
+use super::context::Context;
+use super::input::Checked;
+use super::link::Link;
+use super::report::counted;
+use crate::error::{Error, Result};
+use crate::manifest::{Method, Mode, Rate};
+use crate::target::{Index, Privilege, SEATS, Way};
+
+/// Below both of these, dropping and building indexes costs more than it saves.
+const LARGE_ROWS: u64 = 20_000;
+const LARGE_BYTES: u64 = 8 << 20;
+
+const MIN_UNIT_BYTES: usize = 256 << 10;
+const MAX_UNIT_BYTES: usize = 4 << 20;
+const MAX_UNIT_ROWS: usize = 100_000;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Strategy {
+    /// Units go straight into the table.
+    Direct,
+    /// Units fill a twin of the table, which then takes its place.
+    Staged,
+    /// One transaction deletes the old rows and inserts the new. Says why there is no swap.
+    InPlace(String),
+}
+
+pub struct Plan {
+    pub strategy: Strategy,
+    pub way: Way,
+    pub writers: usize,
+    pub unit_bytes: usize,
+    pub unit_rows: usize,
+    /// Indexes to build after the rows are in.
+    pub deferred: Vec<Index>,
+    /// No row can meet one that was there before the load.
+    pub starts_empty: bool,
+}
+
+/// What can be decided, and refused, before the input is read.
+pub fn strategy(context: Context<'_>, link: &mut Link<'_>) -> Result<Strategy> {
+    let (load, description) = (&context.job.load, context.description);
+    let strategy = match load.mode {
+        Mode::Replace if !load.swap => Strategy::InPlace("load.swap is false".to_owned()),
+        Mode::Replace => link
+            .retry(|session| session.swap_obstacle(description))?
+            .map_or(Strategy::Staged, Strategy::InPlace),
+        _ => Strategy::Direct,
+    };
+    way(context)?;
+    check_strategy(context, &strategy)?;
+    Ok(strategy)
+}
+
+pub fn check_strategy(context: Context<'_>, strategy: &Strategy) -> Result<()> {
+    let name = &context.table().name;
+    if let (Strategy::InPlace(obstacle), false) = (strategy, context.description.transactional) {
+        return Err(not_atomic(name, obstacle, "its engine has no transactions"));
+    }
+    let needs = |privilege: &&Privilege| match privilege {
+        Privilege::Select | Privilege::Insert => true,
+        Privilege::Update => context.job.load.mode == Mode::Upsert,
+        Privilege::Delete => matches!(strategy, Strategy::InPlace(_)),
+        _ => false,
+    };
+    let missing: Vec<_> = context
+        .description
+        .denied
+        .iter()
+        .filter(needs)
+        .map(|privilege| privilege.keyword())
+        .collect();
+    // A real run leaves it to the server, which also knows of roles and proxies.
+    if !missing.is_empty() && !context.options.writes() {
+        return Err(Error::system(format!(
+            "the account lacks {} on {name}",
+            missing.join(" and ")
+        ))
+        .help("have an administrator grant that"));
+    }
+    Ok(())
+}
+
+fn not_atomic(table: &str, obstacle: &str, limit: &str) -> Error {
+    Error::manifest(format!("{table} cannot be replaced at one stroke: there is no swap, since {obstacle}, and {limit}"))
+        .help("remove what prevents the swap, or empty the table in load.before and use load.mode = \"append\"")
+}
+
+fn way(context: Context<'_>) -> Result<Way> {
+    match (context.job.load.method, &context.database.target.server().bulk) {
+        (Method::Insert, _) | (Method::Auto, Err(_)) => Ok(Way::Insert),
+        (_, Ok(_)) => Ok(Way::Bulk),
+        (_, Err(reason)) => Err(Error::system(format!("load.method cannot be used: {reason}"))
+            .help("leave load.method out, and loadrun uses INSERT")),
+    }
+}
+
+impl Plan {
+    pub fn new(
+        context: Context<'_>,
+        strategy: Strategy,
+        checked: &Checked<'_>,
+        is_empty: bool,
+        has_ledger: bool,
+    ) -> Result<Self> {
+        let (load, description) = (&context.job.load, context.description);
+        let server = context.database.target.server();
+        // A row takes more room in a write set than as text.
+        let most_bytes = server.max_transaction_bytes.map_or(u64::MAX, |limit| limit / 4);
+        let most_rows = server.max_transaction_rows.map_or(u64::MAX, |limit| limit / 2);
+        if let Strategy::InPlace(obstacle) = &strategy
+            && (checked.bytes > most_bytes || checked.rows > most_rows)
+        {
+            return Err(not_atomic(
+                &context.table().name,
+                obstacle,
+                "the cluster allows no transaction this large",
+            ));
+        }
+
+        let writers = writers(context, &strategy, checked);
+        // Units are held by the writers, the channel and the thread that cuts them.
+        let in_memory = (load.memory - context.sort_memory()) / 2 / (writers + 2);
+        let even = (checked.bytes as usize / (4 * writers)).clamp(MIN_UNIT_BYTES, MAX_UNIT_BYTES);
+        let mut unit_bytes = even.min(in_memory.max(64 << 10)).min(most_bytes as usize);
+        // The unit's ledger entry may have to list every one of its rows as refused.
+        let listable = server.max_statement_bytes / 32;
+        let mut unit_rows =
+            load.batch_rows.unwrap_or(MAX_UNIT_ROWS).min(listable).min(most_rows as usize);
+        match load.max_rate {
+            Some(Rate::RowsPerSecond(rows)) => unit_rows = unit_rows.min(rows as usize / 10),
+            Some(Rate::BytesPerSecond(bytes)) => unit_bytes = unit_bytes.min(bytes as usize / 10),
+            None => {}
+        }
+        if load.max_replica_lag.is_some() {
+            unit_bytes = unit_bytes.min(MIN_UNIT_BYTES);
+        }
+        let (unit_bytes, unit_rows) = (unit_bytes.max(1), unit_rows.max(1));
+        let units = (checked.bytes as usize)
+            .div_ceil(unit_bytes)
+            .max((checked.rows as usize).div_ceil(unit_rows));
+
+        let can_defer = match strategy {
+            Strategy::Direct => {
+                is_empty
+                    && (has_ledger || !context.options.writes())
+                    && !description.denied.contains(&Privilege::Alter)
+            }
+            Strategy::Staged => true,
+            Strategy::InPlace(_) => false,
+        };
+        // A replica falls behind for as long as an index takes to build.
+        let defers = can_defer
+            && load.defer_indexes
+            && load.max_replica_lag.is_none()
+            && (checked.rows >= LARGE_ROWS || checked.bytes >= LARGE_BYTES);
+        Ok(Self {
+            starts_empty: is_empty || strategy != Strategy::Direct,
+            strategy,
+            way: way(context)?,
+            writers: writers.min(units).max(1),
+            unit_bytes,
+            unit_rows,
+            deferred: if defers { description.deferrable_indexes.clone() } else { Vec::new() },
+        })
+    }
+
+    /// In words, for the summary.
+    pub fn describe(&self, context: Context<'_>, checked: &Checked<'_>) -> Vec<String> {
+        let server = context.database.target.server();
+        let merges = checked.settled.order.merging && !self.starts_empty;
+        let statement = server.bulk.as_ref().ok().filter(|_| self.way == Way::Bulk && !merges);
+        let mut steps = vec![format!(
+            "{} on {}",
+            statement.unwrap_or(&"INSERT"),
+            counted(self.writers as u64, "connection")
+        )];
+        let spilled = checked.sorted.as_ref().map_or(0, |sorted| sorted.bytes_on_disk);
+        if spilled > 0 {
+            steps.push(format!("{} of temporary space", ByteSize(spilled)));
+        }
+        if let cuts @ 1.. = checked.settled.order.cuts.len() {
+            steps.push(format!("sorted in {} windows for lack of temporary space", cuts + 1));
+        }
+        if !self.deferred.is_empty() {
+            steps.push(format!("{} built last", counted(self.deferred.len() as u64, "index")));
+        }
+        match &self.strategy {
+            Strategy::Direct => {}
+            Strategy::Staged => steps.push("staged and swapped".to_owned()),
+            Strategy::InPlace(obstacle) => {
+                steps.push(format!("replaced in one transaction, since {obstacle}"))
+            }
+        }
+        steps
+    }
+}
+
+fn writers(context: Context<'_>, strategy: &Strategy, checked: &Checked<'_>) -> usize {
+    let (description, order) = (context.description, &checked.settled.order);
+    let must_keep_order =
+        order.merging && !order.keyed || !description.table.self_references.is_empty();
+    if must_keep_order
+        || !description.transactional
+        || matches!(strategy, Strategy::InPlace(_))
+        || context.options.print_sql
+    {
+        return 1;
+    }
+    let server = context.database.target.server();
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let chosen = if description.has_triggers {
+        // Triggers often update one shared row, on which writers would only queue.
+        1
+    } else if server.local {
+        // One more than the cores, since one is always waiting for its commit.
+        (cores + 1).min(16)
+    } else {
+        // The longer the link, the more of its time a writer waits.
+        (8 + server.round_trip.as_millis() as usize).min(32)
+    };
+    // The server's other users get half of what is free, unless the manifest says otherwise.
+    let wanted =
+        context.job.load.writers.unwrap_or(chosen.min(server.spare_connections.div_ceil(2)));
+    wanted
+        .min(context.options.max_writers.unwrap_or(SEATS))
+        .min(server.spare_connections)
+        .clamp(1, SEATS)
+}

@@ -1,0 +1,71 @@
+//! Holds units back to protect a live server and its replicas.
+
+use std::time::{Duration, Instant};
+
+use super::unit::Unit;
+use crate::error::{Error, Result};
+use crate::manifest::Rate;
+use crate::run::context::Context;
+use crate::target::Fault;
+
+const LAG_POLL: Duration = Duration::from_millis(200);
+
+pub struct Pace<'a> {
+    context: Context<'a>,
+    /// When the rate allows the next unit.
+    next: Instant,
+    lag_checked: Option<Instant>,
+    pub held_by_rate: Duration,
+    pub held_by_lag: Duration,
+}
+
+impl<'a> Pace<'a> {
+    pub fn new(context: Context<'a>) -> Self {
+        Self {
+            context,
+            next: Instant::now(),
+            lag_checked: None,
+            held_by_rate: Duration::ZERO,
+            held_by_lag: Duration::ZERO,
+        }
+    }
+
+    pub fn wait_for(&mut self, unit: &Unit) -> Result<()> {
+        if !self.context.options.writes() {
+            return Ok(());
+        }
+        self.wait_for_replicas()?;
+        let seconds = match self.context.job.load.max_rate {
+            Some(Rate::RowsPerSecond(rate)) => unit.rows.len() as f64 / rate as f64,
+            Some(Rate::BytesPerSecond(rate)) => unit.rows.size() as f64 / rate as f64,
+            None => return Ok(()),
+        };
+        // Time lost elsewhere is not made up for with a burst.
+        let now = Instant::now();
+        self.next = (self.next + Duration::from_secs_f64(seconds)).max(now);
+        self.held_by_rate += self.next - now;
+        self.context.database.pause(self.next - now)
+    }
+
+    pub fn wait_for_replicas(&mut self) -> Result<()> {
+        let Some(limit) = self.context.job.load.max_replica_lag else { return Ok(()) };
+        if self.lag_checked.is_some_and(|checked| checked.elapsed() < LAG_POLL) {
+            return Ok(());
+        }
+        let (database, start) = (self.context.database, Instant::now());
+        let lag = || {
+            let stopped = || Fault::Contended(Error::system("a replica is not replicating"));
+            database.retry(true, || database.target.replica_lag()?.ok_or_else(stopped))
+        };
+        let mut has_said = false;
+        while let Some(lag) = Some(lag()?).filter(|&lag| lag > limit) {
+            if !std::mem::replace(&mut has_said, true) {
+                self.context.progress.event(format!("a replica is {lag:?} behind; waiting for it"));
+            }
+            database.pause(LAG_POLL)?;
+        }
+        self.held_by_lag += start.elapsed();
+        self.lag_checked = Some(Instant::now());
+        Ok(())
+    }
+}

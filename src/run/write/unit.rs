@@ -1,0 +1,100 @@
+//! Cuts the ordered rows into units: what one transaction writes.
+
+use std::sync::Arc;
+
+use crate::run::input::Position;
+use crate::run::ledger::Origin;
+use crate::run::plan::Plan;
+use crate::target::Rows;
+
+/// Above every origin, so a key with this after it is above all the rows that have the key.
+const PAST_ORIGINS: u8 = 0xFF;
+
+pub struct Unit {
+    pub number: u64,
+    pub rows: Arc<Rows>,
+    pub origins: Vec<Origin>,
+    /// The range of positions that it covers.
+    pub first: Vec<u8>,
+    pub last: Vec<u8>,
+    /// It may not start before the units ahead of it are committed.
+    pub waits: bool,
+}
+
+pub struct Cutter<'a> {
+    plan: &'a Plan,
+    number: u64,
+    rows: Rows,
+    origins: Vec<Origin>,
+    first: Vec<u8>,
+    /// The position of the last row, and whether a key is known for it.
+    latest: Vec<u8>,
+    latest_group: Option<usize>,
+    waits: bool,
+}
+
+impl<'a> Cutter<'a> {
+    pub fn new(plan: &'a Plan) -> Self {
+        let (origins, first, latest) = Default::default();
+        Self {
+            plan,
+            number: 0,
+            rows: Rows::default(),
+            origins,
+            first,
+            latest,
+            latest_group: None,
+            waits: false,
+        }
+    }
+
+    /// Adds a row, and returns the unit before it if that is complete.
+    pub fn push(&mut self, position: Position<'_>, row: &[u8]) -> Option<Unit> {
+        let mut complete = None;
+        let mut splits_key = false;
+        if !self.rows.is_empty() {
+            let is_full = self.rows.len() >= self.plan.unit_rows
+                || self.rows.size() + row.len() > self.plan.unit_bytes;
+            let is_new_stage = self.plan.writers > 1 && !self.latest.starts_with(position.stage());
+            if is_full || is_new_stage {
+                splits_key = position.shares_key_with(position.with(&self.latest));
+                complete = self.cut(splits_key);
+                self.waits = splits_key || is_new_stage;
+            }
+        }
+        if self.rows.is_empty() {
+            // A range of whole keys does not depend on where in the files its rows stand.
+            self.first =
+                position.group().filter(|_| !splits_key).unwrap_or(position.bytes).to_vec();
+            self.rows = Rows::with_capacity(self.plan.unit_bytes);
+        }
+        self.rows.push(row);
+        self.origins.push(position.origin());
+        position.bytes.clone_into(&mut self.latest);
+        self.latest_group = position.group().map(<[u8]>::len);
+        complete
+    }
+
+    pub fn finish(mut self) -> Option<Unit> {
+        self.cut(false)
+    }
+
+    fn cut(&mut self, splits_key: bool) -> Option<Unit> {
+        if self.rows.is_empty() {
+            return None;
+        }
+        let last = match self.latest_group.filter(|_| !splits_key) {
+            Some(group) => [&self.latest[..group], &[PAST_ORIGINS]].concat(),
+            None => self.latest.clone(),
+        };
+        self.number += 1;
+        Some(Unit {
+            number: self.number - 1,
+            rows: Arc::new(std::mem::take(&mut self.rows)),
+            origins: std::mem::take(&mut self.origins),
+            first: std::mem::take(&mut self.first),
+            last,
+            waits: self.waits,
+        })
+    }
+}
