@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use super::output;
 use crate::error::{Error, Result};
 use crate::legacy::{self, Conversion};
 
@@ -18,20 +19,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> ExitCode {
-    match print(&args) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            let code = ExitCode::from(error.blame as u8);
-            let _ = writeln!(io::stderr(), "{:?}", miette::Report::new(error));
-            code
-        }
-    }
+    print(&args).map_or_else(output::fail, |()| ExitCode::SUCCESS)
 }
 
 fn print(args: &Args) -> Result<()> {
     let Conversion { manifest, cautions } = legacy::convert(&args.script, args.load)?;
     for caution in cautions {
-        let _ = writeln!(io::stderr(), "Check {caution}");
+        output::err(format!("Check {}", output::visible(&caution)));
     }
     let written = io::stdout().write_all(manifest.as_bytes());
     written.map_err(|error| Error::system(format!("cannot write the manifest: {error}")))

@@ -1,5 +1,6 @@
 //! The command line: a file per command.
 
+mod adb_import;
 pub mod check;
 pub mod convert;
 pub mod init;
@@ -34,6 +35,7 @@ enum Command {
     Verify(verify::Args),
     Init(init::Args),
     Convert(convert::Args),
+    AdbImport(adb_import::Args),
     Schema(schema::Args),
 }
 
@@ -47,6 +49,7 @@ pub fn main() -> ExitCode {
         Some(Command::Verify(args)) => verify::run(args),
         Some(Command::Init(args)) => init::run(args),
         Some(Command::Convert(args)) => convert::run(args),
+        Some(Command::AdbImport(args)) => adb_import::run(args),
         Some(Command::Schema(args)) => schema::run(args),
     }
 }

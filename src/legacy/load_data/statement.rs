@@ -39,7 +39,7 @@ pub fn head(sql: &mut Cursor, draft: &mut Draft) -> Reading<Head> {
             "the server read this path, but loadrun reads it on its own machine",
         );
     }
-    let on_duplicate = sql.eat_any(&["REPLACE", "IGNORE"]).or(is_local.then_some("LOCAL"));
+    let on_duplicate = sql.eat_any(&["REPLACE", "IGNORE"]);
     match on_duplicate {
         Some("REPLACE") => {
             draft.set(
@@ -52,9 +52,16 @@ pub fn head(sql: &mut Cursor, draft: &mut Draft) -> Reading<Head> {
             let why = "The first row with a key wins. A bad value is a bad row, and is never adjusted to fit.";
             draft.set("load.mode", "skip_existing", why);
         }
+        // `skip_existing` would be closer, but it needs a key, which many such tables lack.
+        None if is_local => {
+            let what = "it passed over duplicate keys, which are now bad rows unless `load.mode` \
+                        is `skip_existing`";
+            draft.caution("LOCAL", what);
+        }
         None => {}
     }
     if let Some(keyword) = on_duplicate {
+        draft.caution(keyword, "if the files give no unique key, set `load.mode` to `append`");
         draft.credit(keyword, "load.mode");
     }
     let (database, table) =
