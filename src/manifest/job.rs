@@ -20,6 +20,7 @@ pub struct Job {
     pub columns: Vec<ColumnRule>,
     pub load: Load,
     pub errors: Errors,
+    pub server: super::Server,
 }
 
 #[derive(Clone, Debug)]
@@ -201,6 +202,7 @@ pub enum Method {
     Auto,
     LoadData,
     Insert,
+    Server,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -239,6 +241,7 @@ impl Job {
             target,
             columns: Vec::new(),
             load: Load::default(),
+            server: super::Server::default(),
             errors: Errors {
                 max_rejects: RejectLimit::Rows(0),
                 reject_dir: folder.join("rejects"),

@@ -19,6 +19,7 @@ mod raw;
 mod reference;
 mod resolve;
 mod schema;
+mod server;
 mod set;
 mod suggest;
 #[cfg(test)]
@@ -36,6 +37,7 @@ pub use fault::{Fault, Faults, Position};
 pub use find::find;
 pub use job::*;
 pub use schema::schema;
+pub use server::Server;
 pub use suggest::{closest, did_you_mean};
 pub use variables::is_name as is_variable_name;
 

@@ -35,6 +35,8 @@ pub struct Manifest {
     pub load: Option<Load>,
     /// What happens to bad rows.
     pub errors: Option<Errors>,
+    /// How a cluster reads the source itself, with `load.method = "server"`.
+    pub server: Option<super::Server>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

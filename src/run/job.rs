@@ -101,6 +101,9 @@ impl Runner<'_> {
             self.settle_debts()?;
         }
 
+        if self.run_on_cluster(self.context)? {
+            return self.write_done_file();
+        }
         let strategy = plan::strategy(self.context, &mut self.link)?;
         let mut files = source::list(job)?;
         source::wait_until_still(&mut files)?;

@@ -18,6 +18,7 @@ mod load;
 mod plan;
 mod progress;
 mod rejects;
+mod remote;
 mod replace;
 mod report;
 mod select;

@@ -91,7 +91,7 @@ fn not_atomic(table: &str, obstacle: &str, limit: &str) -> Error {
 
 fn way(context: Context<'_>) -> Result<Way> {
     match (context.job.load.method, &context.database.target.server().bulk) {
-        (Method::Insert, _) | (Method::Auto, Err(_)) => Ok(Way::Insert),
+        (Method::Insert | Method::Server, _) | (Method::Auto, Err(_)) => Ok(Way::Insert),
         (_, Ok(_)) => Ok(Way::Bulk),
         (_, Err(reason)) => Err(Error::system(format!("load.method cannot be used: {reason}"))
             .help("leave load.method out, and loadrun uses INSERT")),

@@ -186,21 +186,21 @@ pub fn prepare_folder(context: Context<'_>) -> Result<()> {
     prepare().map_err(|error| unwritable(folder, error))
 }
 
-fn private_folder(path: &Path) -> io::Result<()> {
+pub fn private_folder(path: &Path) -> io::Result<()> {
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(path)
 }
 
-fn private_file(path: &Path) -> io::Result<BufWriter<File>> {
+pub fn private_file(path: &Path) -> io::Result<BufWriter<File>> {
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     Ok(BufWriter::new(options.write(true).create_new(true).open(path)?))
 }
 
-fn unwritable(folder: &Path, error: io::Error) -> Error {
+pub fn unwritable(folder: &Path, error: io::Error) -> Error {
     Error::system(format!("cannot write rejected rows to {}: {error}", folder.display()))
         .help("make it writable, or name another folder in errors.reject_dir, and run again")
 }

@@ -157,6 +157,14 @@ fn compare(context: Context<'_>, files: &[SourceFile], memory: &Memory) -> Resul
             Some((version, _)) if version.content.records > 0 || survey.content.records == 0 => {
                 Verdict::Continues(Version::clone(version))
             }
+            // A cluster read it, so the ledger has no sample of its rows.
+            _ if memory
+                .files
+                .get(&file.name)
+                .is_some_and(|own| own.content.head == 0 && own.content.records > 0) =>
+            {
+                Verdict::Edited
+            }
             _ if survey.shares_rows && memory.files.contains_key(&file.name) => Verdict::Edited,
             _ => Verdict::New,
         };

@@ -22,6 +22,7 @@ pub use file::{Seekable, SourceFile, Stream, wait_until_still};
 pub use list::{find, list, list_with};
 pub use reader::*;
 pub use store::TempDir;
+pub use store::object::{StoreAccess, StoreKeys};
 
 use self::delimited::{DelimitedExcerpts, DelimitedReader};
 use self::jsonl::{JsonlExcerpts, JsonlReader, Rewritten};

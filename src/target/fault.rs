@@ -23,6 +23,19 @@ pub enum Fault {
     Fatal(Error),
 }
 
+impl Fault {
+    pub fn reworded(mut self, reword: impl Fn(&str) -> String) -> Self {
+        let (Self::Refused { reason: text, .. }
+        | Self::Contended(Error { message: text, .. })
+        | Self::Disconnected(Error { message: text, .. })
+        | Self::Crowded(Error { message: text, .. })
+        | Self::Denied(Error { message: text, .. })
+        | Self::Fatal(Error { message: text, .. })) = &mut self;
+        *text = reword(text);
+        self
+    }
+}
+
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
         Self::Fatal(error)

@@ -6,6 +6,7 @@
 mod abilities;
 mod fault;
 mod mysql;
+mod remote;
 mod rows;
 mod session;
 
@@ -15,6 +16,7 @@ use std::time::Duration;
 
 pub use abilities::*;
 pub use fault::{Fault, Outcome};
+pub use remote::*;
 pub use rows::Rows;
 pub use session::*;
 

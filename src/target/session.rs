@@ -95,6 +95,11 @@ pub trait Writing {
         way: Way,
     ) -> Outcome<Written>;
 
+    /// Offered by a database whose cluster can read a source itself.
+    fn remote(&mut self) -> Option<&mut dyn super::Remote> {
+        None
+    }
+
     /// Deletes every row, without cascading to other tables.
     fn clear(&mut self, table: &str) -> Outcome<()>;
 

@@ -52,7 +52,8 @@ pub fn job(
     let plain = Job::new(name, file.parent().unwrap_or(&file), Vec::new(), target);
     let errors = resolver.errors(manifest.errors.unwrap_or_default(), plain.errors.clone());
     let (named, own_files) = (manifest.name.is_some(), resolver.own_files);
-    Some(Job { named, own_files, source, columns, load, errors, ..plain })
+    let server = manifest.server.unwrap_or_default();
+    Some(Job { server, named, own_files, source, columns, load, errors, ..plain })
 }
 
 struct Resolver<'a> {

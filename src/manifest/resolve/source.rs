@@ -90,6 +90,7 @@ impl Resolver<'_> {
         if let Some((scheme, _)) = spelled.split_once("://")
             && scheme.len() > 1
             && !STORES.contains(&scheme)
+            && !crate::manifest::server::CLUSTER_SCHEMES.contains(&scheme)
         {
             let help = "it reads local paths, `s3://`, `oss://` and `obs://`";
             self.refuse(key, Problem::new("has a kind of URL that loadrun does not read", help));

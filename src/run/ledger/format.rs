@@ -37,6 +37,9 @@ pub struct State {
     pub probes: Vec<Vec<Probe>>,
     /// The table had no rows but those that this ledger records.
     pub began_empty: bool,
+    /// The unfinished load, if the cluster reads it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub import: Option<crate::run::remote::Importing>,
 }
 
 impl Default for State {
@@ -51,6 +54,7 @@ impl Default for State {
             after_is_due: false,
             probes: Vec::new(),
             began_empty: false,
+            import: None,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Amazon S3, Alibaba Cloud OSS and Huawei Cloud OBS, all through the S3 protocol.
 
+mod access;
 mod client;
 mod listing;
 mod read;
@@ -7,6 +8,7 @@ mod settings;
 
 use std::sync::Arc;
 
+pub use access::{StoreAccess, StoreKeys};
 pub use client::Client;
 pub use listing::Entry;
 pub use settings::Variables;

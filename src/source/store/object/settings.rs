@@ -21,7 +21,7 @@ pub struct Settings {
     pub credentials: Option<Credentials>,
     pub region: Option<String>,
     /// `None` is the vendor's own for the region.
-    endpoint: Option<Url>,
+    pub endpoint: Option<Url>,
     virtual_host: Option<bool>,
     pub ca_bundle: Option<PathBuf>,
 }

@@ -1,0 +1,509 @@
+//! Runs one import exactly once: in a transaction where one covers it, and otherwise under a
+//! ticket that the ledger has first, so that any later run can ask what became of it.
+
+use std::time::Duration;
+
+use super::error_rows::{self, SetAside};
+use super::record::{self, Attempt, Counts, Importing};
+use super::sources::{Batch, Source};
+use crate::error::{Blame, Error, Result};
+use crate::manifest::Mode;
+use crate::run::context::Context;
+use crate::run::job::Runner;
+use crate::run::ledger::{self, Changes, Memory};
+use crate::run::replace::Staging;
+use crate::run::report::FileStatus;
+use crate::run::{Phase, counted, rejects};
+use crate::source::StoreAccess;
+use crate::target::{
+    Fault, Import, ImportNames, ImportState, Offer, Outcome, Recovery, Remote, Session,
+};
+
+const FIRST_POLL: Duration = Duration::from_millis(50);
+const LONGEST_POLL: Duration = Duration::from_secs(5);
+/// How often one run starts an import whose connection is lost.
+const MOST_STARTS: u32 = 3;
+
+pub struct Importer<'r, 'a> {
+    pub runner: &'r mut Runner<'a>,
+    pub context: Context<'r>,
+    cluster: Cluster<'r>,
+    tickets: u32,
+}
+
+/// What every call to the database's [`Remote`] needs.
+#[derive(Clone)]
+struct Cluster<'a> {
+    context: Context<'a>,
+    access: StoreAccess,
+    stem: String,
+}
+
+/// What a finished import came to.
+struct Settled {
+    counts: Counts,
+    set_aside: SetAside,
+}
+
+impl Cluster<'_> {
+    fn ask<T>(
+        &self,
+        session: &mut dyn Session,
+        ask: impl FnOnce(&mut dyn Remote) -> Outcome<T>,
+    ) -> Outcome<T> {
+        let server = &self.context.database.target.server().name;
+        let remote = session.remote().ok_or_else(|| {
+            Error::manifest(format!("{server} cannot read a source itself"))
+                .help("leave load.method out, and name files that loadrun can read")
+        })?;
+        ask(remote).map_err(|fault| fault.reworded(|text| self.access.mask(text)))
+    }
+
+    fn names<'a>(&'a self, ticket: &'a str) -> ImportNames<'a> {
+        ImportNames { stem: &self.stem, ticket }
+    }
+
+    fn with_import<T>(
+        &self,
+        (table, ticket): (&str, &str),
+        batch: &Batch,
+        work: impl FnOnce(Import<'_>) -> T,
+    ) -> T {
+        let urls: Vec<_> = batch.sources.iter().map(|source| source.name.clone()).collect();
+        work(Import {
+            job: self.context.job,
+            description: self.context.description,
+            table,
+            urls: &urls,
+            shape: &batch.shape,
+            access: &self.access,
+            names: self.names(ticket),
+            starts_staging: false,
+            is_repeat: false,
+        })
+    }
+
+    /// Holds the table's growth against what the server read and what it says it took.
+    fn settle(
+        &self,
+        remote: &mut dyn Remote,
+        attempt: &Attempt,
+        taken: Option<u64>,
+        overwrites: bool,
+    ) -> Outcome<Settled> {
+        let mut set_aside = error_rows::save(self.context, remote, self.names(&attempt.ticket))?;
+        let now = remote.count_rows(&attempt.table)?;
+        let gained = if overwrites { now } else { now.saturating_sub(attempt.rows_before) };
+        let read = attempt.rows_read.unwrap_or(taken.unwrap_or(gained) + set_aside.count);
+        let good = read.saturating_sub(set_aside.count);
+        let (loaded, lost) = match self.context.job.load.mode {
+            Mode::Upsert => (good, 0),
+            Mode::SkipExisting => (gained.min(good), 0),
+            // Others may write to the table too, so the server's own word comes first.
+            _ => {
+                let loaded = taken.unwrap_or(gained).min(good);
+                (loaded, good - loaded)
+            }
+        };
+        if lost > 0 {
+            set_aside.first.push(Error::input(format!(
+                "{}: the server read {}, and dropped {lost} without saying which",
+                attempt.sources[0].name,
+                counted(read, "row"),
+            )));
+        }
+        let rejected = read - good + lost;
+        Ok(Settled { counts: Counts { read, loaded, rejected }, set_aside })
+    }
+
+    /// Runs an import within the session's open transaction.
+    fn run_within(
+        &self,
+        session: &mut dyn Session,
+        (table, ticket): (&str, &str),
+        batch: &Batch,
+    ) -> Outcome<Settled> {
+        self.ask(session, |remote| {
+            remote.clean_up(&self.stem)?;
+            let attempt = Attempt {
+                ticket: ticket.to_owned(),
+                table: table.to_owned(),
+                sources: batch.sources.clone(),
+                recovery: Recovery::Rollback,
+                rows_before: remote.count_rows(table)?,
+                rows_read: self.with_import((table, ticket), batch, |it| remote.prepare(it))?,
+            };
+            match self.with_import((table, ticket), batch, |import| remote.start(import))? {
+                ImportState::Finished { rows } => self.settle(remote, &attempt, rows, false),
+                ImportState::Failed(reason) => Err(failed(&reason).into()),
+                _ => Err(failed("it did not end with its statement").into()),
+            }
+        })
+    }
+
+    fn check_rejects(&self, total: Counts) -> Result<()> {
+        let allowance = rejects::allowance(self.context, total.read);
+        if total.rejected <= allowance {
+            return Ok(());
+        }
+        let count = format!("the server found {}", rejects::bad_rows(total.rejected));
+        Err(rejects::too_many(&count, allowance))
+    }
+}
+
+fn failed(reason: &str) -> Error {
+    Error::system(format!("the server's import failed: {reason}"))
+}
+
+impl<'r, 'a> Importer<'r, 'a> {
+    pub fn new(runner: &'r mut Runner<'a>, context: Context<'r>) -> Result<Self> {
+        let url = context.job.source.paths.first().map_or("", |path| &path.spelled);
+        let access = StoreAccess::of(url)?;
+        let access = if context.options.writes() { access } else { access.masked() };
+        let job = xxhash_rust::xxh3::xxh3_64(ledger::job_key(context.job).as_bytes());
+        let cluster = Cluster { context, access, stem: format!("loadrun_ext_{job:016x}") };
+        Ok(Self { runner, context, cluster, tickets: 0 })
+    }
+
+    pub fn load(&mut self) -> &mut Importing {
+        self.runner.memory.state.import.get_or_insert_default()
+    }
+
+    pub fn save(&mut self) -> Result<()> {
+        self.runner.save(Changes::state(&self.runner.memory.state))
+    }
+
+    fn attempt(&self) -> Option<Attempt> {
+        self.runner.memory.state.import.as_ref()?.attempt.clone()
+    }
+
+    fn ask<T>(
+        &mut self,
+        mut ask: impl FnMut(&Cluster<'_>, &mut dyn Remote) -> Outcome<T>,
+    ) -> Result<T> {
+        let cluster = &self.cluster;
+        self.runner.link.retry(|session| cluster.ask(session, |remote| ask(cluster, remote)))
+    }
+
+    fn ticket(&mut self) -> String {
+        self.tickets += 1;
+        let run = self.runner.ledger.run.to_lowercase().replace('-', "_");
+        format!("loadrun_{run}_{}", self.tickets)
+    }
+
+    pub fn offer(&mut self, batch: &Batch) -> Result<Offer> {
+        let table = &self.context.table().name;
+        self.ask(|cluster, remote| cluster.with_import((table, ""), batch, |it| remote.offer(it)))
+    }
+
+    /// Follows an earlier run's import to its end.
+    pub fn attach(&mut self) -> Result<()> {
+        let Some(attempt) = self.attempt().filter(|_| self.context.options.writes()) else {
+            return Ok(());
+        };
+        let progress = self.context.progress;
+        progress.event(format!("attaching to the import {} of an earlier run", attempt.ticket));
+        progress.enter(Phase::Writing, 0);
+        let state = self.wait(&attempt.ticket)?;
+        self.conclude(&attempt, state, FileStatus::Resumed).map(drop)
+    }
+
+    pub fn import(&mut self, table: &str, batch: &Batch, offer: &Offer) -> Result<()> {
+        self.context.progress.enter(Phase::Writing, 0);
+        let starts_staging = table != self.context.table().name && self.load().sources_done == 0;
+        let earlier = self.attempt().filter(|_| self.context.options.writes());
+        let has_same = |attempt: &Attempt| {
+            super::sources::digest(&attempt.sources) == super::sources::digest(&batch.sources)
+        };
+        if let Some(attempt) = earlier.filter(|attempt| !has_same(attempt)) {
+            return Err(Error::input(format!(
+                "an import of {} was cut off, and the sources have changed since",
+                attempt.sources[0].name
+            ))
+            .help("put them back as they were, or remove its rows and use --restart"));
+        }
+        if offer.recovery == Recovery::Rollback && self.context.options.writes() {
+            return self.transact(table, &[batch], false);
+        }
+        for _ in 0..MOST_STARTS {
+            let (ticket, earlier) = (self.ticket(), self.attempt());
+            let is_repeat = earlier.is_some();
+            let rows_read = self.ask(|cluster, remote| {
+                remote.clean_up(&cluster.stem)?;
+                cluster.with_import((table, &ticket), batch, |import| {
+                    remote.prepare(Import { starts_staging, is_repeat, ..import })
+                })
+            })?;
+            let rows_before = match earlier {
+                Some(attempt) => attempt.rows_before,
+                None if !self.context.options.writes() => 0,
+                None => self.ask(|_, remote| remote.count_rows(table))?,
+            };
+            let (table, sources, recovery) = (table.into(), batch.sources.clone(), offer.recovery);
+            let attempt = Attempt { ticket, table, sources, recovery, rows_before, rows_read };
+            self.load().attempt = Some(attempt.clone());
+            self.save()?;
+
+            let cluster = &self.cluster;
+            let started = self.runner.link.once(|session| {
+                cluster.with_import((&attempt.table, &attempt.ticket), batch, |import| {
+                    let import = Import { starts_staging, is_repeat, ..import };
+                    cluster.ask(session, |remote| remote.start(import))
+                })
+            });
+            if !self.context.options.writes() {
+                self.load().attempt = None;
+                self.load().sources_done += batch.sources.len();
+                return started.map(drop).map_err(Error::from);
+            }
+            self.context.database.check_stop()?;
+            let state = match started {
+                Ok(ImportState::Running(_)) => self.wait(&attempt.ticket)?,
+                Ok(state) => state,
+                Err(Fault::Disconnected(error) | Fault::Crowded(error)) => {
+                    self.context.progress.event(format!("{error}; asking after the import"));
+                    self.wait(&attempt.ticket)?
+                }
+                Err(fault) => ImportState::Failed(Error::from(fault).message),
+            };
+            if self.conclude(&attempt, state.clone(), FileStatus::New)? {
+                return Ok(());
+            }
+            if let ImportState::Failed(reason) = state {
+                let help = "mend the cause and run the same command again";
+                return Err(failed(&self.cluster.access.mask(&reason)).help(help));
+            }
+            if starts_staging && self.attempt().is_none() {
+                Staging::new(self.context, self.runner.ledger)
+                    .create(&mut self.runner.link, &[])?;
+            }
+        }
+        Err(failed("its connection was lost each time").help("run the same command again"))
+    }
+
+    fn wait(&mut self, ticket: &str) -> Result<ImportState> {
+        let (mut pause, mut said) = (FIRST_POLL, String::new());
+        loop {
+            match self.ask(|cluster, remote| remote.poll(cluster.names(ticket)))? {
+                ImportState::Running(state) if state == said => {}
+                ImportState::Running(state) => {
+                    self.context.progress.event(format!("the import {ticket} is {state}"));
+                    said = state;
+                }
+                ended => return Ok(ended),
+            }
+            self.context.database.pause(pause)?;
+            pause = (pause * 3 / 2).min(LONGEST_POLL);
+        }
+    }
+
+    /// Records an attempt that has ended. `false` if its sources must be imported again.
+    fn conclude(
+        &mut self,
+        attempt: &Attempt,
+        end: ImportState,
+        status: FileStatus,
+    ) -> Result<bool> {
+        let (mode, overwrites) = (self.context.job.load.mode, self.load().overwrites);
+        let is_staged = attempt.table != self.context.table().name;
+        let taken = match end {
+            ImportState::Finished { rows } => rows,
+            _ if attempt.recovery == Recovery::Repeat && mode == Mode::Upsert || overwrites => {
+                self.load().attempt = None;
+                return self.save().map(|()| false);
+            }
+            _ => {
+                let now = self.ask(|_, remote| remote.count_rows(&attempt.table))?;
+                let is_whole =
+                    attempt.rows_read.map(|rows| attempt.rows_before + rows) == Some(now);
+                if now == attempt.rows_before || is_staged && self.load().sources_done == 0 {
+                    self.load().attempt = None;
+                    return self.save().map(|()| false);
+                } else if is_whole {
+                    None
+                } else if attempt.recovery == Recovery::Repeat {
+                    return Ok(false);
+                } else if is_staged {
+                    self.abandon()?;
+                    return Err(failed("it was cut off").help("run the same command again"));
+                } else {
+                    return Err(self.stranded(attempt, now, &end));
+                }
+            }
+        };
+        let (settled, complaint) = self.ask(|cluster, remote| {
+            let complaint = remote.audit(cluster.context.job, cluster.names(&attempt.ticket))?;
+            Ok((cluster.settle(remote, attempt, taken, overwrites)?, complaint))
+        })?;
+        let changes = account(&mut self.runner.memory, &attempt.sources, settled.counts);
+        let total = self.load().total;
+        let verdict = complaint.map_or(Ok(()), |complaint| Err(Error::system(complaint)));
+        let verdict = verdict.and_then(|()| self.cluster.check_rejects(total));
+        self.report(&attempt.sources, settled, status);
+        match verdict {
+            Ok(()) => self.runner.save(changes).map(|()| true),
+            Err(error) if is_staged || overwrites => self.abandon().and(Err(error)),
+            Err(error) => {
+                self.runner.memory.state.import = None;
+                let mut changes = changes;
+                changes.put(ledger::STATE.to_owned(), &self.runner.memory.state);
+                self.runner.save(changes)?;
+                Err(error.help("the other rows are in the table, and the source counts as loaded"))
+            }
+        }
+    }
+
+    fn stranded(&self, attempt: &Attempt, now: u64, end: &ImportState) -> Error {
+        let Attempt { table, rows_before, sources, .. } = attempt;
+        let how = match end {
+            ImportState::Failed(reason) => format!("failed ({})", self.cluster.access.mask(reason)),
+            _ => "was cut off".to_owned(),
+        };
+        Error::system(format!(
+            "the import of {} {how}, and {table} went from {rows_before} rows to {now}: \
+             there is no telling which got in",
+            sources[0].name
+        ))
+        .help("remove that import's rows and run again, or use load.mode = \"replace\"")
+    }
+
+    pub fn replace_in_place(&mut self, batches: &[(Batch, Offer)]) -> Result<()> {
+        let table = &self.context.table().name;
+        if batches.iter().any(|(_, offer)| offer.recovery != Recovery::Rollback) {
+            return Err(Error::manifest(format!(
+                "{table} cannot be replaced at one stroke: there is no swap, and no transaction covers the import"
+            ))
+            .help("leave load.method out"));
+        }
+        if !self.context.options.writes() {
+            self.runner.link.retry(|session| session.clear(table))?;
+            return batches.iter().try_for_each(|(batch, offer)| self.import(table, batch, offer));
+        }
+        if batches.is_empty() && self.load().sources_done > 0 {
+            return Ok(());
+        }
+        self.transact(table, &batches.iter().map(|(batch, _)| batch).collect::<Vec<_>>(), true)
+    }
+
+    /// Commits imports together with their ledger entries.
+    fn transact(&mut self, table: &str, batches: &[&Batch], clears: bool) -> Result<()> {
+        let tickets: Vec<_> = batches.iter().map(|_| self.ticket()).collect();
+        let earlier = self.load().total;
+        let (cluster, ledger) = (&self.cluster, self.runner.ledger);
+        let (state, mut all) = (&self.runner.memory.state, Vec::new());
+        let outcome = ledger.transact(&mut self.runner.link, |session| {
+            all.clear();
+            if clears {
+                session.clear(table)?;
+            }
+            let (mut memory, mut total) = (Memory::default(), earlier);
+            memory.state = state.clone();
+            for (batch, ticket) in batches.iter().zip(&tickets) {
+                let settled = cluster.run_within(session, (table, ticket), batch)?;
+                total += settled.counts;
+                ledger.apply(session, &account(&mut memory, &batch.sources, settled.counts))?;
+                all.push(settled);
+            }
+            cluster.check_rejects(total)?;
+            if clears && total.loaded == 0 && !cluster.context.job.source.allow_empty {
+                return Err(super::no_rows(table).into());
+            }
+            cluster.ask(session, |remote| remote.clean_up(&cluster.stem))
+        });
+        for (batch, mut settled) in batches.iter().zip(all) {
+            match outcome {
+                Ok(()) => drop(account(&mut self.runner.memory, &batch.sources, settled.counts)),
+                Err(_) => settled.counts.loaded = 0,
+            }
+            self.report(&batch.sources, settled, FileStatus::New);
+        }
+        outcome
+    }
+
+    fn report(&mut self, sources: &[Source], settled: Settled, status: FileStatus) {
+        let (report, Settled { counts, set_aside }) = (&mut *self.runner.report, settled);
+        self.context.progress.advance(counts.read, 0);
+        report.rows_read += counts.read;
+        report.rows_rejected += counts.rejected;
+        // Until it is swapped in, a replacement has loaded nothing.
+        if self.context.job.load.mode != Mode::Replace {
+            report.rows_loaded += counts.loaded;
+        }
+        report.bytes += sources.iter().map(|source| source.size).sum::<u64>();
+        let first = report.files.len();
+        report.files.extend(sources.iter().map(|source| source.report(status.clone())));
+        (report.files[first].rows_read, report.files[first].rows_rejected) =
+            (counts.read, counts.rejected);
+        report.reject_dirs.extend(set_aside.folder);
+        report.bad_rows.extend(set_aside.first);
+    }
+
+    /// Ends the import in flight, if there is one, and waits until it has.
+    fn cancel(&mut self) -> Result<()> {
+        let Some(Attempt { ticket, .. }) = self.attempt() else { return Ok(()) };
+        self.ask(|cluster, remote| match remote.poll(cluster.names(&ticket))? {
+            ImportState::Running(_) => {
+                remote.cancel(cluster.names(&ticket))?;
+                match remote.poll(cluster.names(&ticket))? {
+                    ImportState::Running(_) => Err(Fault::Contended(Error::system(format!(
+                        "the import {ticket} has not stopped yet"
+                    )))),
+                    _ => Ok(()),
+                }
+            }
+            _ => Ok(()),
+        })
+    }
+
+    /// Forgets the unfinished load. Rows that it put in the table itself stay there.
+    pub fn abandon(&mut self) -> Result<()> {
+        if self.context.options.writes() {
+            self.cancel()?;
+            Staging::new(self.context, self.runner.ledger).clear(&mut self.runner.link)?;
+        }
+        self.runner.memory.state.import = None;
+        self.save()
+    }
+
+    /// Removes what holds keys, unless an import that a later run will attach to still reads it.
+    pub fn tidy_up(&mut self, error: Option<&Error>) -> Result<()> {
+        let Context { options, database, .. } = self.context;
+        let blame = error.map(|error| error.blame);
+        if options.dry_run && !options.print_sql
+            || blame == Some(Blame::Busy)
+            || database.has_given_up()
+        {
+            return Ok(());
+        }
+        let heeded_stop = std::mem::replace(&mut self.runner.link.ignores_stop, true);
+        let tidied = (|| {
+            if options.writes() {
+                self.cancel()?;
+            }
+            let stem = &self.cluster.stem;
+            self.runner
+                .link
+                .retry(|session| session.remote().map_or(Ok(()), |it| it.clean_up(stem)))
+        })();
+        self.runner.link.ignores_stop = heeded_stop;
+        tidied.map_err(|error| {
+            let stem = &self.cluster.stem;
+            let message = format!("{stem} may still be there, and holds keys: {error}");
+            Error { message, ..error }.help("the next run removes it")
+        })
+    }
+}
+
+/// Adds a finished import to the load. Outside `replace`, its sources are then loaded for good.
+fn account(memory: &mut Memory, sources: &[Source], counts: Counts) -> Changes {
+    let load = memory.state.import.get_or_insert_default();
+    load.attempt = None;
+    load.sources_done += sources.len();
+    load.total += counts;
+    let replaces = load.listing.is_some();
+    let mut changes = Changes::state(&memory.state);
+    if !replaces {
+        record::note(sources, counts, memory, &mut changes);
+    }
+    changes
+}
