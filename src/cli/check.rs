@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use super::overrides::OverrideArgs;
 use crate::error::Blame;
 use crate::manifest::{self, Fault, Overrides};
+use crate::run::counted;
 
 /// Validate manifests, with no database, data or secrets
 #[derive(clap::Args)]
@@ -43,9 +44,9 @@ pub fn run(args: Args) -> ExitCode {
     let _ = writeln!(
         io::stderr(),
         "Checked {}: {}, {}.",
-        counted(manifests, "manifest"),
-        counted(mistakes, "fault"),
-        counted(warnings, "warning"),
+        counted(manifests as u64, "manifest"),
+        counted(mistakes as u64, "fault"),
+        counted(warnings as u64, "warning"),
     );
     if mistakes == 0 { ExitCode::SUCCESS } else { ExitCode::from(Blame::Manifest as u8) }
 }
@@ -65,10 +66,6 @@ fn check_all(jobs: &[PathBuf], overrides: &Overrides) -> (usize, Vec<Fault>) {
         seen.insert((file, fault.position(), fault.to_string()))
     });
     (manifests.len(), faults)
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn annotation(fault: &Fault) -> String {

@@ -1,12 +1,12 @@
 //! `loadrun init`.
 
-use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use encoding_rs::Encoding;
 use regex::Regex;
 
+use super::output;
 use crate::error::{Error, Result};
 use crate::manifest::{Address, ColumnFeed, Format, Job, Sheet, SourcePath, Target, Tls};
 use crate::source::infer::{Inference, create_table, identifier, infer};
@@ -56,20 +56,7 @@ fn parse_encoding(label: &str) -> Result<&'static Encoding, &'static str> {
 }
 
 pub fn run(args: Args) -> ExitCode {
-    let print = |manifest: String| match io::stdout().write_all(manifest.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Error::system(format!("cannot write the manifest: {error}")))
-        }
-        _ => Ok(()),
-    };
-    match manifest(&args).and_then(print) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            let code = error.blame as u8;
-            eprintln!("{:?}", miette::Report::new(error));
-            ExitCode::from(code)
-        }
-    }
+    manifest(&args).map_or_else(output::fail, |text| output::document("the manifest", text))
 }
 
 fn manifest(args: &Args) -> Result<String> {

@@ -2,10 +2,14 @@
 
 mod adb_import;
 pub mod check;
+mod completions;
 pub mod convert;
 pub mod init;
 pub mod load;
+mod man;
 mod meter;
+mod metrics;
+mod mistyped;
 mod output;
 pub mod overrides;
 pub mod schema;
@@ -18,9 +22,25 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+const AFTER_HELP: &str = "\
+Examples:
+  loadrun init orders.csv > orders.toml   Write a manifest for a file
+  loadrun orders.toml --dry-run           Check every row, and write nothing
+  loadrun orders.toml                     Load what is new, or resume
+  loadrun jobs/ --quiet                   Run a folder, parents first
+  loadrun check jobs/                     Validate, with no database
+
+Exit codes:
+  0    Done, nothing new, or rejects within the limit
+  1    The input is missing, bad, ambiguous or edited
+  2    The manifest or the command line is wrong
+  3    The server, the network or the disk failed
+  4    Another run holds the job
+  130  Interrupted; the same command finishes the job";
+
 #[derive(Parser)]
 #[command(version, about, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
-#[command(arg_required_else_help = true)]
+#[command(arg_required_else_help = true, after_help = AFTER_HELP)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -37,6 +57,8 @@ enum Command {
     Convert(convert::Args),
     AdbImport(adb_import::Args),
     Schema(schema::Args),
+    Completions(completions::Args),
+    Man(man::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -51,5 +73,7 @@ pub fn main() -> ExitCode {
         Some(Command::Convert(args)) => convert::run(args),
         Some(Command::AdbImport(args)) => adb_import::run(args),
         Some(Command::Schema(args)) => schema::run(args),
+        Some(Command::Completions(args)) => completions::run(args),
+        Some(Command::Man(args)) => man::run(args),
     }
 }

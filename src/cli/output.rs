@@ -25,6 +25,17 @@ pub fn diagnostic(diagnostic: impl Diagnostic + Send + Sync + 'static) {
     err(format!("{:?}", miette::Report::new(diagnostic)).trim_end());
 }
 
+/// Prints what a command exists to print, so here a full disk is a failure.
+pub fn document(what: &str, text: impl AsRef<[u8]>) -> ExitCode {
+    let mut stdout = io::stdout();
+    match stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            fail(Error::system(format!("cannot write {what}: {error}")))
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
 /// Prints the error, and returns its exit code.
 pub fn fail(error: Error) -> ExitCode {
     let code = ExitCode::from(error.blame as u8);

@@ -1,5 +1,7 @@
 //! The closing summary of a run, per file and in total.
 
+use std::time::Duration;
+
 use bytesize::ByteSize;
 use indicatif::HumanCount;
 
@@ -60,6 +62,41 @@ pub fn text(report: &Report, verbosity: Verbosity) -> String {
     lines.iter().map(|line| visible(line)).collect::<Vec<_>>().join("\n")
 }
 
+/// The last lines of a run of several jobs.
+pub fn of_many(reports: &[Report], elapsed: Duration) -> String {
+    let kinds = [
+        (Status::Loaded, "loaded"),
+        (Status::NothingNew, "with nothing new"),
+        (Status::DryRun, "checked"),
+        (Status::Failed, "failed"),
+        (Status::Busy, "busy"),
+        (Status::HeldBack, "held back"),
+        (Status::Interrupted, "interrupted"),
+    ];
+    let (mut counts, mut troubles) = (Vec::new(), String::new());
+    for (status, word) in kinds {
+        let jobs: Vec<_> = reports.iter().filter(|report| report.status == status).collect();
+        let Some(first) = jobs.first() else { continue };
+        counts.push(format!("{} {word}", jobs.len()));
+        if first.error.is_some() {
+            let names: Vec<_> = jobs.iter().map(|report| visible(&report.job)).collect();
+            troubles += &format!("\n  {word}: {}", names.join(", "));
+        }
+    }
+    let sum = |count: fn(&Report) -> u64| reports.iter().map(count).sum::<u64>();
+    let rejected = match sum(|report| report.rows_rejected) {
+        0 => String::new(),
+        rows => format!(" and {} rejected", HumanCount(rows)),
+    };
+    format!(
+        "{}: {}; {} loaded{rejected} in {:.1} s{troubles}",
+        counted(reports.len() as u64, "job"),
+        counts.join(", "),
+        counted(sum(|report| report.rows_loaded), "row"),
+        elapsed.as_secs_f64(),
+    )
+}
+
 fn total(report: &Report) -> String {
     let Report { job, table, seconds, .. } = report;
     let (loaded, read) = (counted(report.rows_loaded, "row"), counted(report.rows_read, "row"));
@@ -83,7 +120,7 @@ fn total(report: &Report) -> String {
                 "{job}: loaded {loaded} into {table}{others}, in {seconds:.1} s ({rate} rows/s)"
             )
         }
-        Status::Failed | Status::Busy | Status::Interrupted => {
+        Status::Failed | Status::Busy | Status::Interrupted | Status::HeldBack => {
             format!("{job}: stopped after loading {loaded} of {read} read")
         }
     }

@@ -18,6 +18,7 @@ mod raw;
 #[cfg(test)]
 mod reference;
 mod resolve;
+mod salvage;
 mod schema;
 mod server;
 mod set;
@@ -36,6 +37,7 @@ pub use document::read_text;
 pub use fault::{Fault, Faults, Position};
 pub use find::find;
 pub use job::*;
+pub use salvage::table_of;
 pub use schema::schema;
 pub use server::Server;
 pub use suggest::{closest, did_you_mean};

@@ -8,7 +8,9 @@
 //! | choose the method, the writers and the strategy | `plan` |
 //! | write units, each in one transaction with its ledger entry | `write` |
 //! | the whole sequence for a job, and for one load | `job`, `load` |
+//! | several jobs, in the order of their foreign keys | `batch` |
 
+pub mod batch;
 mod context;
 mod input;
 mod job;

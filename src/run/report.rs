@@ -48,6 +48,8 @@ pub enum Status {
     Failed,
     Busy,
     Interrupted,
+    /// Not started, because a job that must come first did not succeed.
+    HeldBack,
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -6,6 +6,7 @@
 mod abilities;
 mod fault;
 mod mysql;
+mod references;
 mod remote;
 mod rows;
 mod session;

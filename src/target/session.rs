@@ -29,6 +29,12 @@ pub trait Catalog {
     /// Why a staging table cannot take this table's place.
     fn swap_obstacle(&mut self, description: &Description) -> Outcome<Option<String>>;
 
+    /// The tables that this one's foreign keys lead to, as `table` or `schema.table`. If it does
+    /// not exist yet, those that `create` would give it.
+    fn parents(&mut self, _table: &str, create: Option<&str>) -> Outcome<Vec<String>> {
+        Ok(super::references::referenced_tables(create.unwrap_or_default()))
+    }
+
     fn table_names(&mut self) -> Outcome<Vec<String>>;
 
     fn denied(&mut self, table: &str) -> Outcome<Vec<Privilege>>;

@@ -1,5 +1,6 @@
 //! Tests of the real binary against real servers, a module per topic. `scripts/test` runs them.
 
+mod batch;
 mod cells;
 mod dialects;
 mod formats;

@@ -333,6 +333,12 @@ impl Catalog for MySqlSession {
         })
     }
 
+    fn parents(&mut self, table: &str, create: Option<&str>) -> Outcome<Vec<String>> {
+        let definition = self.definition(table)?;
+        let statement = definition.as_ref().map(|definition| &*definition.0).or(create);
+        Ok(crate::target::references::referenced_tables(statement.unwrap_or_default()))
+    }
+
     fn table_names(&mut self) -> Outcome<Vec<String>> {
         self.query(&format!("SHOW TABLES FROM {}", sql::name(&self.shared.database)))
     }

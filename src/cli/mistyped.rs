@@ -1,0 +1,36 @@
+//! Catches a command that was taken for a manifest, before `loadrun chek jobs/` loads anything.
+
+use std::path::{Path, PathBuf};
+
+use clap::CommandFactory;
+
+use super::{Cli, output};
+use crate::error::Error;
+use crate::manifest::closest;
+
+pub fn command(jobs: &[PathBuf]) -> Option<Error> {
+    let is_word = |path: &&PathBuf| {
+        path.to_str().is_some_and(|word| !word.contains(['.', '/', '\\'])) && !path.exists()
+    };
+    let word = output::visible(jobs.iter().find(is_word)?.to_str()?);
+    // A misplaced `NAME=value` may hold a secret.
+    if word.contains('=') {
+        let help = "put --set before each KEY=VALUE, and --var before each NAME=VALUE";
+        return Some(Error::manifest("an argument with `=` is not a manifest").help(help));
+    }
+    let cli = Cli::command();
+    let names = cli.get_subcommands().map(clap::Command::get_name).chain(["help"]);
+    let help = match (closest(&word, names), word.as_str()) {
+        (Some(name), _) if name == word => {
+            let message = format!("the command `{name}` must come first");
+            return Some(Error::manifest(message).help(format!("write `loadrun {name} …`")));
+        }
+        _ if Path::new(&format!("{word}.toml")).exists() => format!("did you mean {word}.toml?"),
+        (Some(name), _) => format!("did you mean `loadrun {name}`?"),
+        (None, "run" | "load" | "import") => "loading needs no command: `loadrun JOB`".to_owned(),
+        (None, "validate" | "lint") => "did you mean `loadrun check`?".to_owned(),
+        (None, "version") => "did you mean `loadrun --version`?".to_owned(),
+        (None, _) => "`loadrun --help` lists the commands".to_owned(),
+    };
+    Some(Error::manifest(format!("there is no command, manifest or folder `{word}`")).help(help))
+}
