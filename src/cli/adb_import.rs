@@ -41,15 +41,11 @@ pub fn run(args: Args) -> ExitCode {
 
 fn load(import: &Import) -> ExitCode {
     let Import { job, only_prints, .. } = import;
+    let restart = import.restart || *only_prints;
     // Old scripts empty the table and expect every file to load again, new ones or not.
-    let was_emptied = || {
-        let is_empty = ask(job, |session| session.is_empty(&job.target.table));
-        // If the server cannot say, the run itself will report why.
-        is_empty.unwrap_or(false)
-    };
-    let restart = import.restart || *only_prints || !job.load.drained && was_emptied();
-    let report =
-        run_job(job, &Reporting { print_sql: *only_prints, restart, ..Reporting::default() });
+    let reporting =
+        Reporting { print_sql: *only_prints, restart, refills: true, ..Reporting::default() };
+    let report = run_job(job, &reporting);
     if let Some(error) = report.error {
         return ExitCode::from(error.blame as u8);
     }

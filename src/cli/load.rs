@@ -67,6 +67,8 @@ pub struct Reporting {
     /// Say more: every file, the plan and each retry
     #[arg(long, short)]
     pub verbose: bool,
+    #[arg(skip)]
+    pub refills: bool,
 }
 
 impl Reporting {
@@ -79,8 +81,15 @@ impl Reporting {
     }
 
     fn options(&self) -> run::Options {
-        let Self { dry_run, print_sql, restart, .. } = *self;
-        run::Options { dry_run, print_sql, restart, max_writers: None, stop: signals::stop_flag() }
+        let Self { dry_run, print_sql, restart, refills, .. } = *self;
+        run::Options {
+            dry_run,
+            print_sql,
+            restart,
+            refills,
+            max_writers: None,
+            stop: signals::stop_flag(),
+        }
     }
 
     /// Standard output stays fit for a pipe.

@@ -30,7 +30,8 @@ fn refusal(script: &str) -> String {
 #[track_caller]
 fn job(script: &str, vars: &[&str]) -> Job {
     let vars = vars.iter().chain(&["DB_PASSWORD=x", "DATABASE_URL=mysql://u@h/d", "DB_USER=u"]);
-    let overrides = Overrides { set: Vec::new(), vars: vars.map(|&var| var.to_owned()).collect() };
+    let overrides =
+        Overrides { vars: vars.map(|&var| var.to_owned()).collect(), ..Overrides::default() };
     manifest::load_text(&converted(script), &overrides).unwrap().job
 }
 

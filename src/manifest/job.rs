@@ -21,6 +21,22 @@ pub struct Job {
     pub load: Load,
     pub errors: Errors,
     pub server: super::Server,
+    /// The part of the rows that this run loads. `None` is all of them.
+    pub shard: Option<Shard>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shard {
+    /// From 0.
+    pub index: u32,
+    pub count: u32,
+}
+
+impl Shard {
+    /// `None` for the only shard, which is the whole job.
+    pub fn new(index: u32, count: u32) -> Option<Self> {
+        (count > 1).then_some(Self { index, count })
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -240,6 +256,7 @@ impl Job {
             source: Source { paths, ..Source::default() },
             target,
             columns: Vec::new(),
+            shard: None,
             load: Load::default(),
             server: super::Server::default(),
             errors: Errors {

@@ -50,6 +50,7 @@ const UNSAVED: &str = "unsaved.toml";
 pub struct Overrides {
     pub set: Vec<String>,
     pub vars: Vec<String>,
+    pub shard: Option<Shard>,
 }
 
 #[derive(Debug)]
@@ -97,7 +98,9 @@ fn read(
     let job = layers::merge(path, text, &overrides.set, &mut faults)
         .and_then(|merged| resolve::job(path, merged, &variables, purpose, &mut faults));
     match job {
-        Some(job) if faults.iter().all(Fault::is_warning) => Ok(Loaded { job, warnings: faults }),
+        Some(job) if faults.iter().all(Fault::is_warning) => {
+            Ok(Loaded { job: Job { shard: overrides.shard, ..job }, warnings: faults })
+        }
         _ => Err(Faults::new(faults)),
     }
 }

@@ -20,6 +20,8 @@ pub struct Options {
     pub print_sql: bool,
     /// Forget what the ledger records.
     pub restart: bool,
+    /// A table that has lost its rows takes every file again, old or new.
+    pub refills: bool,
     /// This job's share of the connections, where several run at once.
     pub max_writers: Option<usize>,
     /// Set this to end the run cleanly.
@@ -87,7 +89,10 @@ pub fn describe_or_create(
     if options.writes() || options.print_sql {
         let created = link.retry(|session| match session.describe(name)? {
             Some(_) => Ok(()),
-            None => session.run_script(create),
+            // Another shard or job may be creating it too.
+            None => session
+                .run_script(create)
+                .or_else(|fault| session.describe(name)?.map(drop).ok_or(fault)),
         });
         link.close();
         created.map_err(|error| match error.blame {

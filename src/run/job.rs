@@ -4,17 +4,17 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::context::{self, Context, Options};
-use super::ledger::{self, Changes, Ledger, Memory, State};
+use super::ledger::{self, Changes, Ledger, Memory};
 use super::link::{Database, Link};
 use super::load::Ending;
 use super::plan::{self, Strategy};
 use super::replace::Staging;
 use super::report::{FileReport, Report, counted};
-use super::{Phase, Progress, select};
+use super::{Phase, Progress, select, shards};
 use crate::error::{Blame, Error, Result};
 use crate::manifest::{ColumnFeed, Job, Mode};
 use crate::source::{self, SourceFile};
-use crate::target::{Fault, Index, Outcome, Probe, Session};
+use crate::target::Probe;
 
 /// The most rows that are looked for in the table to see whether an unfinished load is still there.
 const UNIT_PROBES: usize = 32;
@@ -69,7 +69,7 @@ fn connect_and_run(
 }
 
 pub(super) struct Runner<'a> {
-    context: Context<'a>,
+    pub context: Context<'a>,
     pub link: Link<'a>,
     pub ledger: &'a Ledger,
     pub memory: Memory,
@@ -81,6 +81,10 @@ pub(super) struct Runner<'a> {
 impl Runner<'_> {
     fn run(&mut self) -> Result<()> {
         let Context { job, options, .. } = self.context;
+        shards::check(self.context)?;
+        if shards::check_division(self.context, &mut self.link, &self.memory)? {
+            self.ledger.record_division(job, &mut self.link)?;
+        }
         let host = gethostname::gethostname().to_string_lossy().into_owned();
         let state = &mut self.memory.state;
         state.last_run = Some(ledger::Runner {
@@ -173,7 +177,7 @@ impl Runner<'_> {
         let mut selection = select::select(context, files, &self.memory)?;
         if is_void {
             let table = &context.table().name;
-            if selection.has_old_rows && selection.has_new_rows {
+            if selection.has_old_rows && selection.has_new_rows && !context.options.refills {
                 return Err(Error::input(format!("{table} has lost the rows that were loaded, and there are both old and new files")).help(
                     "to load them all, use --restart; if others empty the table between runs, set load.drained = true",
                 ));
@@ -278,8 +282,13 @@ impl Runner<'_> {
             return Ok(false);
         }
         let table = self.context.table();
+        let mut probes = probes.to_vec();
+        if self.context.job.shard.is_some() {
+            // Another shard's rows may be much like this one's.
+            probes.iter_mut().for_each(|probe| probe.needed = probe.cells.len());
+        }
         self.link.retry(|session| {
-            Ok(session.is_empty(&table.name)? || !session.holds_any(table, probes)?)
+            Ok(session.is_empty(&table.name)? || !session.holds_any(table, &probes)?)
         })
     }
 
@@ -315,147 +324,5 @@ impl Runner<'_> {
 
     pub fn save(&mut self, changes: Changes) -> Result<()> {
         self.ledger.save(&mut self.link, &changes)
-    }
-
-    /// Records the indexes before it drops them. A table that is in use keeps them.
-    pub fn drop_indexes(&mut self, indexes: &[Index]) -> Result<()> {
-        if indexes.is_empty() {
-            return Ok(());
-        }
-        let dropped = &mut self.memory.state.dropped_indexes;
-        dropped.retain(|index| !indexes.contains(index));
-        dropped.extend_from_slice(indexes);
-        self.save(Changes::state(&self.memory.state))?;
-        let (ledger, table) = (self.ledger, &self.context.table().name);
-        self.link.retry(|session| {
-            ledger.settle(session)?;
-            match session.drop_indexes(table, indexes) {
-                Err(Fault::Contended(_) | Fault::Denied(_)) => Ok(()),
-                dropped => dropped,
-            }
-        })
-    }
-
-    fn build_indexes(&mut self) -> Result<()> {
-        let (indexes, table) = (&self.memory.state.dropped_indexes, &self.context.table().name);
-        if indexes.is_empty() || self.context.options.dry_run && !self.context.options.print_sql {
-            return Ok(());
-        }
-        self.context.progress.enter(Phase::Indexing, 0);
-        self.link.retry(|session| session.build_indexes(table, indexes)).map_err(|error| {
-            let definitions: Vec<_> =
-                indexes.iter().map(|index| index.definition.as_str()).collect();
-            let message =
-                format!("{table} still lacks {}: {}", definitions.join(", "), error.message);
-            Error { message, ..error }.help("the next run builds it")
-        })?;
-        self.context.progress.enter(Phase::Finishing, 0);
-        self.memory.state.dropped_indexes.clear();
-        self.save(Changes::state(&self.memory.state))
-    }
-
-    /// Does what a finished load still owes: its indexes, then `load.after`.
-    pub fn settle_debts(&mut self) -> Result<()> {
-        self.build_indexes()?;
-        let Context { job, options, description, .. } = self.context;
-        if !self.memory.state.after_is_due || options.dry_run && !options.print_sql {
-            return Ok(());
-        }
-        self.run_hook("load.after", &job.load.after, |state, session| {
-            state.after_is_due = false;
-            // If the script has moved the rows on, their absence later is no sign of a loss.
-            if let Some(probes) = state.probes.last()
-                && (session.is_empty(&description.table.name)?
-                    || !session.holds_any(&description.table, probes)?)
-            {
-                state.probes.clear();
-            }
-            Ok(())
-        })
-    }
-
-    /// Runs the user's statements in one transaction with the record that they ran.
-    pub fn run_hook(
-        &mut self,
-        key: &str,
-        statements: &[String],
-        record: impl Fn(&mut State, &mut dyn Session) -> Outcome<()>,
-    ) -> Result<()> {
-        let outcome = self.ledger.transact(&mut self.link, |session| {
-            statements.iter().try_for_each(|sql| session.run_script(sql)).map_err(|fault| {
-                match fault {
-                    Fault::Contended(_) | Fault::Disconnected(_) => fault,
-                    fault => {
-                        let error = Error::from(fault);
-                        Fault::Fatal(Error {
-                            message: format!("{key} failed: {}", error.message),
-                            ..error
-                        })
-                    }
-                }
-            })?;
-            let mut state = self.memory.state.clone();
-            record(&mut state, session)?;
-            self.ledger.apply(session, &Changes::state(&state))?;
-            Ok(state)
-        });
-        self.link.close();
-        self.memory.state = outcome?;
-        Ok(())
-    }
-
-    pub fn remove_done_file(&self) -> Result<()> {
-        self.with_done_file(|path| match std::fs::remove_file(path) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
-            removed => removed,
-        })
-    }
-
-    fn write_done_file(&self) -> Result<()> {
-        self.with_done_file(|path| {
-            path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-            std::fs::File::options().create(true).append(true).open(path).map(drop)
-        })
-    }
-
-    fn with_done_file(
-        &self,
-        change: impl FnOnce(&std::path::Path) -> std::io::Result<()>,
-    ) -> Result<()> {
-        let Some(path) =
-            self.context.job.load.done_file.as_ref().filter(|_| self.context.options.writes())
-        else {
-            return Ok(());
-        };
-        change(path)
-            .map_err(|error| Error::system(format!("load.done_file {}: {error}", path.display())))
-    }
-
-    /// After a failure, gives the table its indexes back and records why, if the server allows.
-    fn tidy_up(&mut self, error: &Error) {
-        if error.blame == Blame::Busy
-            || self.context.database.has_given_up()
-            || !self.context.options.writes()
-        {
-            return;
-        }
-        self.link.ignores_stop = true;
-        let was_indexing = self.context.progress.snapshot().phase == Phase::Indexing
-            && error.blame != Blame::Interrupted;
-        let tidied = (|| {
-            // A commit may have been in flight, so only the ledger itself knows the state.
-            self.link.retry(|session| self.ledger.settle(session))?;
-            self.memory = Memory::read(self.context.job, &mut self.link)?;
-            self.memory.state.last_error = Some(error.message.clone());
-            self.save(Changes::state(&self.memory.state))?;
-            if !self.memory.state.dropped_indexes.is_empty() && !was_indexing {
-                self.context.progress.event("building the table's indexes again");
-                self.build_indexes()?;
-            }
-            Ok::<_, Error>(())
-        })();
-        if let Err(error) = tidied {
-            self.context.progress.event(error.message);
-        }
     }
 }

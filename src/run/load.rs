@@ -1,9 +1,6 @@
 //! One load: a set of files, from its check to its entry in the ledger.
 
-use std::collections::HashMap;
-
-use bytesize::ByteSize;
-
+use super::Phase;
 use super::context::Context;
 use super::input::{self, Checked, Goal, Input};
 use super::job::Runner;
@@ -11,14 +8,11 @@ use super::ledger::{self, Changes, Finished, LoadRecord, Planned};
 use super::plan::{self, Plan, Strategy};
 use super::rejects::{self, Rejects};
 use super::replace::Staging;
-use super::report::{FileReport, Status, counted};
+use super::report::Status;
 use super::write::{Writing, Written};
-use super::{Phase, select};
 use crate::error::{Error, Result};
 use crate::manifest::{ColumnFeed, Mode};
-use crate::sort::KeyEncoder;
 use crate::source;
-use crate::table::Refusal;
 use crate::target::{Fault, Probe};
 
 pub enum Ending {
@@ -42,7 +36,7 @@ impl Runner<'_> {
             self.memory.state.load.as_ref().map(|load| load.layers.clone()).unwrap_or_default();
         let units = self.memory.units.clone();
         let keeps_rows = !context.options.dry_run || context.options.print_sql;
-        let checked = input::check(
+        let mut checked = input::check(
             context,
             &mut self.link,
             inputs,
@@ -55,6 +49,12 @@ impl Runner<'_> {
         let allowance =
             rejects::allowance(context, checked.files.iter().map(|file| file.records).sum());
         let is_collision_free = self.vet(context, inputs, &checked, allowance)?;
+        if context.job.shard.is_some_and(|shard| shard.index > 0) {
+            // Every shard holds the bad rows against the limit, and the first one saves them.
+            checked.rejects = Rejects::new(context, inputs.len());
+            self.unreport(first_report);
+            self.report_reading(context, inputs, &checked);
+        }
         if context.options.dry_run && !context.options.print_sql {
             return self.report_dry_run(context, inputs, &checked, strategy);
         }
@@ -114,87 +114,6 @@ impl Runner<'_> {
         };
         self.finish(context, &checked, written, &refused, &units)?;
         Ok(Ending::Done)
-    }
-
-    /// Refuses a load that must not start. Says whether its keys are known to be all different.
-    fn vet(
-        &mut self,
-        context: Context<'_>,
-        inputs: &[Input],
-        checked: &Checked<'_>,
-        allowance: u64,
-    ) -> Result<bool> {
-        let (job, bad) = (context.job, checked.rejects.count());
-        if bad > allowance {
-            self.report.bad_rows = rejects::show(context, inputs, &[&checked.rejects]);
-            let count = format!(
-                "{}{}",
-                if checked.is_partial { "at least " } else { "" },
-                rejects::bad_rows(bad)
-            );
-            return Err(rejects::too_many(
-                &format!("nothing was written: the input has {count}"),
-                allowance,
-            ));
-        }
-        if checked.is_edited {
-            return Err(self.edited_while_unfinished(context, inputs));
-        }
-        let has_rows = checked.rows > 0 || !self.memory.units.is_empty();
-        if job.load.mode == Mode::Replace && !has_rows && !job.source.allow_empty {
-            return Err(Error::input(format!(
-                "the input has no rows to load, and would leave {} empty",
-                job.target.table
-            ))
-            .help("if that is meant, set source.allow_empty = true"));
-        }
-        if job.load.mode == Mode::Append && !job.source.allow_copies {
-            let mut seen = HashMap::new();
-            for (input, file) in
-                inputs.iter().zip(&checked.files).filter(|(_, file)| file.records > 0)
-            {
-                if let Some(other) =
-                    seen.insert((file.content.head, file.content.digest), &input.file.name)
-                {
-                    return Err(select::same_rows(other, &input.file.name));
-                }
-            }
-        }
-
-        let (repeats, is_collision_free) =
-            repeated_keys(context, inputs, checked, allowance - bad)?;
-        if repeats.count() > allowance - bad {
-            self.report_rejects(self.report.files.len() - inputs.len(), &repeats);
-            self.report.bad_rows = rejects::show(context, inputs, &[&checked.rejects, &repeats]);
-            let count = rejects::bad_rows(bad + repeats.count());
-            return Err(rejects::too_many(
-                &format!("nothing was written: the input has {count}"),
-                allowance,
-            ));
-        }
-        Ok(is_collision_free)
-    }
-
-    fn edited_while_unfinished(&self, context: Context<'_>, inputs: &[Input]) -> Error {
-        let table = &context.table().name;
-        if self.memory.units.iter().any(|unit| unit.in_doubt) {
-            return Error::system(format!(
-                "a load into {table} was cut off, and without transactions or a key there is no telling which rows got in"
-            ))
-            .help("empty the table and run again, or remove that load's rows and use --restart");
-        }
-        let changed = inputs
-            .iter()
-            .filter(|input| input.until == u64::MAX)
-            .map(|input| input.file.name.as_str());
-        let what = match changed.collect::<Vec<_>>().join(", ") {
-            names if names.is_empty() => "the manifest or the table's definition".to_owned(),
-            names => names,
-        };
-        Error::input(format!(
-            "{what} has changed in a part that an unfinished load already wrote to {table}"
-        ))
-        .help("undo that change, or remove the load's rows from the table and use --restart")
     }
 
     /// Records the load's files, and runs `load.before`.
@@ -366,112 +285,4 @@ impl Runner<'_> {
         self.save(changes)?;
         self.settle_debts()
     }
-
-    /// Returns where the load's files start in the report.
-    fn report_reading(
-        &mut self,
-        context: Context<'_>,
-        inputs: &[Input],
-        checked: &Checked<'_>,
-    ) -> usize {
-        let first = self.report.files.len();
-        for (input, file) in inputs.iter().zip(&checked.files) {
-            self.report.rows_read += file.content.records;
-            self.report.bytes += input.file.size;
-            self.report.files.push(FileReport {
-                path: input.file.name.clone(),
-                status: input.status.clone(),
-                rows_read: file.content.records,
-                rows_rejected: 0,
-                bytes: input.file.size,
-                taken: file.open.as_ref().map(|file| file.layout.taken.clone()).unwrap_or_default(),
-            });
-        }
-        self.report.taken = checked.settled.readings.taken(context.table());
-        self.report_rejects(first, &checked.rejects);
-        first
-    }
-
-    /// Takes back the report of a load that starts over.
-    fn unreport(&mut self, first: usize) {
-        for file in self.report.files.drain(first..) {
-            self.report.rows_read -= file.rows_read;
-            self.report.rows_rejected -= file.rows_rejected;
-            self.report.bytes -= file.bytes;
-        }
-    }
-
-    fn report_rejects(&mut self, first: usize, rejects: &Rejects) {
-        self.report.rows_rejected += rejects.count();
-        for (index, file) in self.report.files[first..].iter_mut().enumerate() {
-            file.rows_rejected += rejects.count_in(index);
-        }
-    }
-
-    fn report_dry_run(
-        &mut self,
-        context: Context<'_>,
-        inputs: &[Input],
-        checked: &Checked<'_>,
-        strategy: Strategy,
-    ) -> Result<Ending> {
-        let is_empty = self.link.retry(|session| session.is_empty(&context.table().name))?;
-        let plan = Plan::new(context, strategy, checked, is_empty, self.ledger.is_kept())?;
-        self.report.status = Status::DryRun;
-        self.report.bad_rows = rejects::show(context, inputs, &[&checked.rejects]);
-        self.report.plan = vec![format!("would write {}", counted(checked.rows, "row"))];
-        self.report.plan.extend(plan.describe(context, checked));
-        let to_sort = checked.bytes + 32 * checked.rows;
-        let spilled = if to_sort > context.sort_memory() as u64 { to_sort } else { 0 };
-        let free = context.spill().room().map_or(0, |(_, bytes)| bytes);
-        self.report.plan.push(format!("about {} of rows for the server", ByteSize(checked.bytes)));
-        self.report.plan.push(match spilled {
-            0 => "no temporary space".to_owned(),
-            _ if spilled <= free => format!("about {} of temporary space", ByteSize(spilled)),
-            _ => format!("sorted in windows, for lack of {} of temporary space", ByteSize(spilled)),
-        });
-        Ok(Ending::Done)
-    }
-}
-
-/// Finds rows that repeat a key within the input, so that the commonest refusal comes before the
-/// first write. Also says whether no two rows can collide at all.
-fn repeated_keys(
-    context: Context<'_>,
-    inputs: &[Input],
-    checked: &Checked<'_>,
-    allowance: u64,
-) -> Result<(Rejects, bool)> {
-    let (table, order) = (context.table(), &checked.settled.order);
-    let repeats = Rejects::new(context, inputs.len());
-    let matters = allowance < checked.rows || !context.description.transactional;
-    if checked.sorted.is_none() || table.unique_keys.is_empty() || order.merging || !matters {
-        return Ok((repeats, false));
-    }
-    let mut is_collision_free = table.unique_keys.len() == 1 && !checked.has_foreign_keys;
-    let (mut last_position, mut last_row) = (Vec::new(), Vec::new());
-    input::each_row(context, inputs, checked, &mut |position, row| {
-        if last_position.is_empty() || !position.shares_key_with(position.with(&last_position)) {
-            position.bytes.clone_into(&mut last_position);
-            row.clone_into(&mut last_row);
-            return Ok(());
-        }
-        is_collision_free = false;
-        let (origin, first) = (position.origin(), position.with(&last_position).origin());
-        let columns =
-            checked.files[origin.file as usize].open.as_ref().map_or(&[][..], |file| &file.columns);
-        let key = KeyEncoder::new(table, &table.unique_keys[0].parts, columns);
-        // Keys that differ in case or spaces are the server's to judge.
-        let Some(key) = key.filter(|key| key.cells(row).eq(key.cells(&last_row))) else {
-            return Ok(());
-        };
-        let value = key.cells(row).map(String::from_utf8_lossy).collect::<Vec<_>>().join(", ");
-        let refusal = Refusal {
-            reason: format!("duplicate key {value:?}: an earlier row of {} has it", inputs[first.file as usize].file.name),
-            help: Some("with load.mode = \"upsert\" the last such row wins, and with \"skip_existing\" the first".to_owned()),
-            ..Refusal::default()
-        };
-        repeats.add([(origin, refusal)])
-    })?;
-    Ok((repeats, is_collision_free))
 }

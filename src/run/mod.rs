@@ -7,9 +7,10 @@
 //! | read and check every row, and put the rows in order | `input` |
 //! | choose the method, the writers and the strategy | `plan` |
 //! | write units, each in one transaction with its ledger entry | `write` |
-//! | the whole sequence for a job, and for one load | `job`, `load` |
+//! | the whole sequence for a job, and for one load | `job`, `load`, `vet`, `upkeep` |
 //! | several jobs, in the order of their foreign keys | `batch` |
 
+mod account;
 pub mod batch;
 mod context;
 mod input;
@@ -24,8 +25,11 @@ mod remote;
 mod replace;
 mod report;
 mod select;
+mod shards;
 mod status;
+mod upkeep;
 mod verify;
+mod vet;
 mod write;
 
 pub use context::Options;

@@ -146,6 +146,7 @@ impl Plan {
         let can_defer = match strategy {
             Strategy::Direct => {
                 is_empty
+                    && context.job.shard.is_none()
                     && (has_ledger || !context.options.writes())
                     && !description.denied.contains(&Privilege::Alter)
             }

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::Progress;
 use super::context::Options;
 use super::ledger::{self, Memory};
 use super::link::Database;
+use super::{Progress, shards};
 use crate::error::Result;
 use crate::manifest::Job;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct JobStatus {
     pub job: String,
     pub table: String,
@@ -43,34 +43,57 @@ pub struct Unfinished {
 
 pub fn status(job: &Job, options: &Options, progress: &Arc<Progress>) -> Result<JobStatus> {
     let database = Database::connect(job, options, progress)?;
-    let Memory { state, files, planned, units, .. } = Memory::read(job, &mut database.link(0))?;
-    let file = |version: ledger::Version| LoadedFile {
-        path: version.name,
-        rows: version.content.records,
-        rows_rejected: version.rejected,
-        loaded_at: version.loaded_at,
-    };
-    let mut files: Vec<_> = files.into_values().map(file).collect();
-    files.sort_by(|a, b| {
-        (a.loaded_at.as_second(), &a.path).cmp(&(b.loaded_at.as_second(), &b.path))
-    });
-    let new_rows = |file: &ledger::Planned| {
-        file.content.records - file.loaded.as_ref().map_or(0, |old| old.content.records)
-    };
-    Ok(JobStatus {
+    let mut status = JobStatus {
         job: job.name.clone(),
         table: job.target.table.clone(),
-        running: database.retry(true, || database.target.is_locked(&ledger::job_key(job)))?,
-        last_run: state.last_run,
-        last_error: state.last_error,
-        last_load: state.last_load,
-        files,
-        unfinished: state.load.map(|_| Unfinished {
-            rows: planned.iter().map(new_rows).sum(),
-            files: planned.into_iter().map(|file| file.name).collect(),
-            rows_written: units.iter().map(|unit| unit.stored.rows).sum(),
-        }),
-        dropped_indexes: state.dropped_indexes.into_iter().map(|index| index.definition).collect(),
-        after_is_due: state.after_is_due,
-    })
+        ..JobStatus::default()
+    };
+    for (index, (job, memory)) in
+        shards::memories(job, &mut database.link(0))?.into_iter().enumerate()
+    {
+        let running = database.retry(true, || database.target.is_locked(&ledger::job_key(&job)))?;
+        status.add(memory, running, index == 0);
+    }
+    status.files.sort_by(|a, b| {
+        (a.loaded_at.as_second(), &a.path).cmp(&(b.loaded_at.as_second(), &b.path))
+    });
+    Ok(status)
+}
+
+impl JobStatus {
+    /// Adds one shard, or the whole job. A file is loaded once every shard has loaded it.
+    fn add(&mut self, memory: Memory, running: bool, is_first: bool) {
+        let Memory { state, mut files, planned, units, .. } = memory;
+        if is_first {
+            let file = |version: &ledger::Version| LoadedFile {
+                path: version.name.clone(),
+                rows: version.content.records,
+                rows_rejected: 0,
+                loaded_at: version.loaded_at,
+            };
+            self.files = files.values().map(file).collect();
+        }
+        self.files.retain_mut(|file| {
+            files.remove(&file.path).inspect(|own| file.rows_rejected += own.rejected).is_some()
+        });
+        if state.load.is_some() {
+            let new_rows = |file: &ledger::Planned| {
+                file.content.records - file.loaded.as_ref().map_or(0, |old| old.content.records)
+            };
+            let load = self.unfinished.get_or_insert_with(|| Unfinished {
+                rows: planned.iter().map(new_rows).sum(),
+                files: planned.into_iter().map(|file| file.name).collect(),
+                rows_written: 0,
+            });
+            load.rows_written += units.iter().map(|unit| unit.stored.rows).sum::<u64>();
+        }
+        if running || is_first {
+            (self.last_run, self.last_load) = (state.last_run, state.last_load);
+        }
+        self.running |= running;
+        self.last_error = self.last_error.take().or(state.last_error);
+        self.dropped_indexes
+            .extend(state.dropped_indexes.into_iter().map(|index| index.definition));
+        self.after_is_due |= state.after_is_due;
+    }
 }

@@ -8,6 +8,7 @@ mod init;
 mod legacy;
 mod rig;
 mod runs;
+mod shards;
 mod stores;
 mod support;
 mod values;

@@ -42,7 +42,7 @@ pub fn import(words: &[String]) -> Result<Import> {
     }
     let password = settings.text("password").unwrap_or_default();
     let mut overrides =
-        Overrides { set: Vec::new(), vars: vec![format!("{PASSWORD_VARIABLE}={password}")] };
+        Overrides { vars: vec![format!("{PASSWORD_VARIABLE}={password}")], ..Overrides::default() };
     if settings.is_on("encryptPassword", &mut draft) && !password.is_empty() {
         overrides.set.push(format!("target.password.base64={}", toml::Value::from(password)));
     }

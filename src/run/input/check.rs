@@ -7,9 +7,10 @@ use parking_lot::Mutex;
 
 use super::ancestry::Ancestry;
 use super::fingerprint::Fingerprint;
-use super::position::Placer;
+use super::layouts::{check_layouts, merges_by_key};
 use super::resume::{History, Resume};
-use super::{Input, OpenFile, Pass, key_for, reconcile};
+use super::sieve::{Sieve, Sifted};
+use super::{Input, OpenFile, Pass, reconcile, windows};
 use crate::error::{Error, Result};
 use crate::manifest::{Mode, RejectLimit};
 use crate::run::Phase;
@@ -18,7 +19,7 @@ use crate::run::ledger::{Content, Order, Origin, UnitRecord};
 use crate::run::link::Link;
 use crate::run::rejects::{self, Rejects};
 use crate::sort::{Batch, KeyFit, Sorted, Sorter, Spill};
-use crate::source::{Naming, Split};
+use crate::source::Split;
 use crate::table::{Evidence, Readings};
 
 /// Past the limit, reading goes on for this many more bad rows, to say how bad it is.
@@ -171,7 +172,7 @@ fn read<'a>(
     let files = files.collect();
     if let Some(failure) = &totals.sort_failure {
         context.progress.detail(format!("no room to sort the whole input ({failure})"));
-        settled.order.cuts = cuts(&mut totals.splits, context.sort_memory() as u64);
+        settled.order.cuts = windows::cuts(&mut totals.splits, context.sort_memory() as u64);
     }
     let checked = Checked {
         settled,
@@ -204,38 +205,29 @@ impl Reading<'_> {
         file: &OpenFile,
         split: Box<dyn Split>,
     ) -> Result<ControlFlow<()>> {
-        let (table, ancestry) = (self.context.table(), self.settled.ancestry.as_ref());
-        let placer = Placer::new(table, file, &self.settled.order, ancestry);
-        let mut resume = self.resume.of_file(table, file, ancestry);
-        let offsets = self.inputs[file.index as usize].offsets();
-        let start = file.origin(split.start());
-
-        let (mut fingerprint, mut evidence) = (Fingerprint::default(), Evidence::default());
-        let (mut row, mut position, mut refusals) = (Vec::new(), Vec::new(), Vec::new());
+        let mut sieve = Sieve::new(self.context, self.inputs, self.settled, &self.resume, file);
+        let (start, until) = (file.origin(split.start()), self.inputs[file.index as usize].until);
+        let (mut fingerprint, mut refusals) = (Fingerprint::default(), Vec::new());
         let (mut records, mut rows, mut bytes, mut memory, mut is_foreign) = (0, 0, 0, 0, false);
         split.for_each(&mut |record| {
-            if record.offset < offsets.end {
+            if record.offset < until {
                 fingerprint.add(record);
             }
-            if !offsets.contains(&record.offset) {
-                return;
-            }
-            records += 1;
-            row.clear();
-            let origin = file.origin(record.offset);
-            match file.encoder.encode(record, &mut row, &mut evidence) {
-                Err(refusal) => refusals.push((origin, *refusal)),
-                Ok(encoded) if encoded.undecided || resume.unit_of(origin, &row).is_some() => {}
-                Ok(_) => {
-                    is_foreign |= placer.place(origin, &row, &mut position) == KeyFit::Foreign;
+            match sieve.sift(record) {
+                Sifted::Outside => return,
+                Sifted::Bad(refusal) => refusals.push((file.origin(record.offset), *refusal)),
+                Sifted::Passed | Sifted::Committed(_) => {}
+                Sifted::Due(fit) => {
+                    is_foreign |= fit == KeyFit::Foreign;
                     rows += 1;
-                    bytes += row.len() as u64;
-                    memory += batch.push(&position, &row) as u64;
+                    bytes += sieve.row.len() as u64;
+                    memory += batch.push(&sieve.position, &sieve.row) as u64;
                     if batch.is_full() {
                         self.sort(batch);
                     }
                 }
             }
+            records += 1;
         })?;
 
         self.context.progress.advance(records, 0);
@@ -243,7 +235,7 @@ impl Reading<'_> {
         let mut totals = self.totals.lock();
         totals.files[file.index as usize].0.absorb(fingerprint);
         totals.files[file.index as usize].1 += records;
-        totals.evidence.absorb(file.index, evidence);
+        totals.evidence.absorb(file.index, sieve.evidence);
         totals.rows += rows;
         totals.bytes += bytes;
         totals.has_foreign_keys |= is_foreign;
@@ -264,20 +256,6 @@ impl Reading<'_> {
         let limit = self.context.job.errors.max_rejects;
         matches!(limit, RejectLimit::Rows(limit) if self.rejects.count() > limit.saturating_add(EXTRA_REJECTS))
     }
-}
-
-/// Cuts the input into windows that each sort in memory.
-fn cuts(splits: &mut [(Origin, u64)], memory: u64) -> Vec<Origin> {
-    splits.sort_unstable();
-    let (mut cuts, mut filled) = (Vec::new(), 0);
-    for &(start, size) in &*splits {
-        if filled > 0 && filled + size > memory / 4 * 3 {
-            cuts.push(start);
-            filled = 0;
-        }
-        filled += size;
-    }
-    cuts
 }
 
 /// The date order and decimal mark of each column.
@@ -312,55 +290,4 @@ fn settle(
             Err(rejects::locate(context, file, unsettled.offset, Some(unsettled.field), error))
         }
     }
-}
-
-fn check_layouts(context: Context<'_>, inputs: &[Input], files: &[CheckedFile]) -> Result<()> {
-    let (table, mode) = (context.table(), context.job.load.mode);
-    let find = |wanted: &dyn Fn(&OpenFile) -> bool| {
-        let is_wanted =
-            |file: &CheckedFile| file.records > 0 && file.open.as_deref().is_some_and(wanted);
-        files.iter().position(is_wanted).map(|index| &inputs[index].file.name)
-    };
-    let reordered = find(&|file| file.layout.naming == Naming::Header { in_table_order: false });
-    if let (Some(reordered), Some(bare)) =
-        (reordered, find(&|file| file.layout.naming == Naming::Position))
-    {
-        return Err(Error::input(format!(
-            "{bare} has no header, and the header of {reordered} is not in the table's order"
-        ))
-        .help("say which order files without a header have, in source.fields"));
-    }
-    if matches!(mode, Mode::Upsert | Mode::SkipExisting)
-        && let Some(file) = find(&|file| key_for(table, &file.columns, true).is_none())
-    {
-        return Err(Error::manifest(format!(
-            "load.mode matches rows by a primary or unique key, and {file} gives no such key of {}",
-            table.name
-        ))
-        .help(
-            "add the key to the table or the file, or set load.mode to \"append\" or \"replace\"",
-        ));
-    }
-    Ok(())
-}
-
-/// Whether merging in key order gives what merging in file order would. That takes rows that can
-/// meet on one key only, and keys whose equality is known.
-fn merges_by_key(context: Context<'_>, checked: &Checked<'_>) -> bool {
-    let table = context.table();
-    let mut files = checked
-        .files
-        .iter()
-        .filter(|file| file.records > 0)
-        .filter_map(|file| file.open.as_deref());
-    let Some(first) = files.next() else { return true };
-    let is_servers =
-        |column: usize| table.columns[column].auto_increment && !first.columns.contains(&column);
-    let keys_in_play = table
-        .unique_keys
-        .iter()
-        .filter(|key| !key.parts.iter().any(|part| is_servers(part.column)));
-    keys_in_play.count() == 1
-        && !checked.has_foreign_keys
-        && files.all(|file| file.columns == first.columns)
 }

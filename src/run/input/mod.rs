@@ -3,10 +3,12 @@
 mod ancestry;
 mod check;
 mod fingerprint;
+mod layouts;
 mod pass;
 mod position;
 mod reconcile;
 mod resume;
+mod sieve;
 mod windows;
 
 pub use check::{Checked, CheckedFile, Goal, check};

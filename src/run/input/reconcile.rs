@@ -9,13 +9,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::check::Settled;
 use super::resume::Resume;
+use super::sieve::{Sieve, Sifted};
 use super::{Input, Pass, key_for};
 use crate::error::Result;
 use crate::run::context::Context;
 use crate::run::ledger::{Origin, Tally};
 use crate::run::link::Link;
 use crate::sort::{KeyEncoder, KeyFit};
-use crate::table::{Column, Evidence, Table, comparable, row};
+use crate::table::{Column, Table, comparable, row};
 use crate::target::{Conflict, Destination};
 
 const KEYS_PER_QUERY: usize = 200;
@@ -44,20 +45,11 @@ pub fn stragglers(
     let (resume, size) = (Resume::new(&settled.history), AtomicUsize::new(0));
     let pass = Pass::new(context, inputs, &settled.readings);
     let rows = pass.run(|rows: &mut Vec<(Origin, Vec<u8>)>, file, split| {
-        let mut resume = resume.of_file(table, file, settled.ancestry.as_ref());
-        let offsets = inputs[file.index as usize].offsets();
-        let (mut row, mut evidence) = (Vec::new(), Evidence::default());
+        let mut sieve = Sieve::new(context, inputs, settled, &resume, file);
         split.for_each(&mut |record| {
-            row.clear();
-            let origin = file.origin(record.offset);
-            if offsets.contains(&record.offset)
-                && file.encoder.encode(record, &mut row, &mut evidence).is_ok()
-                && resume
-                    .unit_of(origin, &row)
-                    .is_some_and(|unit| doubtful.binary_search(&unit).is_ok())
-            {
-                size.fetch_add(row.len() + 64, Ordering::Relaxed);
-                rows.push((origin, row.clone()));
+            if matches!(sieve.sift(record), Sifted::Committed(unit) if doubtful.binary_search(&unit).is_ok()) {
+                size.fetch_add(sieve.row.len() + 64, Ordering::Relaxed);
+                rows.push((file.origin(record.offset), sieve.row.clone()));
             }
         })?;
         let fits = size.load(Ordering::Relaxed) <= context.job.load.memory;

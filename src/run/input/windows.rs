@@ -3,13 +3,13 @@
 
 use std::ops::ControlFlow;
 
-use super::position::Placer;
 use super::resume::Resume;
+use super::sieve::{Sieve, Sifted};
 use super::{Checked, Input, Pass, Position};
 use crate::error::Result;
 use crate::run::context::{Context, temp_error};
+use crate::run::ledger::Origin;
 use crate::sort::{Batch, Sorted};
-use crate::table::Evidence;
 
 type Visitor<'a> = &'a mut dyn FnMut(Position<'_>, &[u8]) -> Result<()>;
 
@@ -42,20 +42,10 @@ pub fn each_row(
         let sorter = context.sorter(usize::MAX);
         sorter.add(&mut early).map_err(temp_error)?;
         let batches = pass.run_while(is_within, |batch: &mut Batch, file, split| {
-            let placer = Placer::new(table, file, &settled.order, settled.ancestry.as_ref());
-            let mut resume = resume.of_file(table, file, settled.ancestry.as_ref());
-            let offsets = inputs[file.index as usize].offsets();
-            let (mut row, mut position, mut evidence) =
-                (Vec::new(), Vec::new(), Evidence::default());
+            let mut sieve = Sieve::new(context, inputs, settled, &resume, file);
             split.for_each(&mut |record| {
-                row.clear();
-                let origin = file.origin(record.offset);
-                if offsets.contains(&record.offset)
-                    && file.encoder.encode(record, &mut row, &mut evidence).is_ok()
-                    && resume.unit_of(origin, &row).is_none()
-                {
-                    placer.place(origin, &row, &mut position);
-                    batch.push(&position, &row);
+                if let Sifted::Due(_) = sieve.sift(record) {
+                    batch.push(&sieve.position, &sieve.row);
                 }
             })?;
             if batch.is_full() {
@@ -73,4 +63,18 @@ pub fn each_row(
         })?;
     }
     Ok(())
+}
+
+/// Cuts the input into windows that each sort in memory.
+pub fn cuts(splits: &mut [(Origin, u64)], memory: u64) -> Vec<Origin> {
+    splits.sort_unstable();
+    let (mut cuts, mut filled) = (Vec::new(), 0);
+    for &(start, size) in &*splits {
+        if filled > 0 && filled + size > memory / 4 * 3 {
+            cuts.push(start);
+            filled = 0;
+        }
+        filled += size;
+    }
+    cuts
 }

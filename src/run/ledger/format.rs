@@ -11,6 +11,8 @@ use crate::target::{Index, Probe};
 pub const FORMAT: u32 = 1;
 
 pub const STATE: &str = "state";
+/// How many shards the job is divided into. It is in the undivided job's book.
+pub const SHARDS: &str = "shards";
 pub const FILES: &str = "file/";
 pub const PAST: &str = "past/";
 pub const PLANNED: &str = "plan/";

@@ -39,6 +39,7 @@ pub struct Memory {
     /// The files of the unfinished load, in its order.
     pub planned: Vec<Planned>,
     pub units: Vec<UnitRecord>,
+    pub shards: Option<u32>,
 }
 
 /// Changes to commit together. Removals come first.
@@ -68,7 +69,11 @@ impl Changes {
 /// Jobs that load one table share a ledger and a lock, unless they have names.
 pub fn job_key(job: &Job) -> String {
     let table = job.target.table.replace('/', "//");
-    if job.named { format!("{table}/{}", job.name) } else { table }
+    let whole = if job.named { format!("{table}/{}", job.name) } else { table };
+    match job.shard {
+        Some(shard) => format!("{}/{}\t{whole}", shard.index, shard.count),
+        None => whole,
+    }
 }
 
 fn book(job: &Job) -> Option<Book> {
@@ -115,6 +120,8 @@ impl Memory {
                 memory.planned.push(decode(name, body)?);
             } else if name.starts_with(UNITS) {
                 memory.units.push(decode(name, body)?);
+            } else if name == SHARDS {
+                memory.shards = Some(decode(name, body)?);
             }
         }
         Ok(memory)
@@ -172,6 +179,13 @@ impl Ledger {
             session.read_book(book)
         })?;
         Ok((ledger, Memory::parse(entries.unwrap_or_default())?))
+    }
+
+    /// Records how the job is divided. Every shard writes the same, so this needs no owner.
+    pub fn record_division(&self, job: &Job, link: &mut Link<'_>) -> Result<()> {
+        let whole = book(&Job { shard: None, ..job.clone() }).filter(|_| self.is_kept());
+        let entry = [(SHARDS.to_owned(), job.shard.map_or(1, |shard| shard.count).to_string())];
+        whole.map_or(Ok(()), |book| link.retry(|session| session.put_entries(&book, &entry)))
     }
 
     pub fn is_kept(&self) -> bool {

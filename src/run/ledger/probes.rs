@@ -8,7 +8,7 @@ const PROBES_PER_LOAD: usize = 4;
 const MAX_CELLS: usize = 12;
 const MAX_CELL_BYTES: usize = 80;
 
-/// A row is known by a unique key if it gives one. Otherwise half of its values will do, so that
+/// A row is known by a unique key if it gives one. Otherwise most of its values will do, so that
 /// an update of some column does not make every row look lost.
 pub fn probe(table: &Table, columns: &[usize], row: &[u8]) -> Probe {
     let given: Vec<_> = (columns.iter().copied().zip(row::cells(row)))
@@ -34,7 +34,7 @@ pub fn probe(table: &Table, columns: &[usize], row: &[u8]) -> Probe {
     }
     let short = given.iter().filter(|(_, cell)| cell.len() <= MAX_CELL_BYTES);
     let cells: Vec<_> = short.take(MAX_CELLS).map(named).collect();
-    Probe { needed: cells.len().div_ceil(2), cells }
+    Probe { needed: (cells.len() * 2 / 3).max(1), cells }
 }
 
 /// Adds a load's probes. The latest loads all keep theirs, and older ones thin out.

@@ -15,9 +15,8 @@ use serde::Serialize;
 use self::view::View;
 use super::context::{self, Context, Options, temp_error};
 use super::input::{self, Checked, Goal, Input, Pass};
-use super::ledger::Memory;
 use super::link::{Database, Link};
-use super::{Phase, Progress, rejects, select};
+use super::{Phase, Progress, rejects, select, shards};
 use crate::error::Result;
 use crate::manifest::{Job, Mode};
 use crate::sort::{Batch, Sorted};
@@ -59,7 +58,11 @@ pub fn verify(job: &Job, options: &Options, progress: &Arc<Progress>) -> Result<
         context::describe(job, &mut link)?.ok_or_else(|| context::no_such_table(job, &mut link))?;
     let context =
         Context { job, options, database: &database, description: &description, progress };
-    let memory = Memory::read(job, &mut link)?;
+    let memories: Vec<_> = shards::memories(&Job { shard: None, ..job.clone() }, &mut link)?
+        .into_iter()
+        .map(|(_, memory)| memory)
+        .collect();
+    let versions = || memories.iter().flat_map(|memory| memory.files.values());
     let inputs = select::everything(&source::list(job)?).inputs;
     let checked = input::check(
         context,
@@ -85,9 +88,10 @@ pub fn verify(job: &Job, options: &Options, progress: &Arc<Progress>) -> Result<
 
     // Other rows are the table's own business, unless nothing but these files can explain them.
     let names: std::collections::HashSet<_> = inputs.iter().map(|input| &input.file.name).collect();
-    let has_only_these =
-        memory.past.is_empty() && memory.files.keys().all(|name| names.contains(name));
-    let is_whole = job.load.mode == Mode::Replace || memory.state.began_empty && has_only_these;
+    let has_only_these = memories.iter().all(|memory| memory.past.is_empty())
+        && versions().all(|version| names.contains(&version.name));
+    let began_empty = memories.iter().any(|memory| memory.state.began_empty);
+    let is_whole = job.load.mode == Mode::Replace || began_empty && has_only_these;
     let mut verdict = Verdict {
         job: job.name.clone(),
         table: job.target.table.clone(),
@@ -98,9 +102,7 @@ pub fn verify(job: &Job, options: &Options, progress: &Arc<Progress>) -> Result<
     let repeats =
         compare::compare(context, &mut link, &inputs, &view, &sides, is_whole, &mut verdict)?;
 
-    let refused: u64 = memory
-        .files
-        .values()
+    let refused: u64 = versions()
         .filter(|version| names.contains(&version.name))
         .map(|version| version.refused)
         .sum();

@@ -1,0 +1,123 @@
+//! Collects bad rows by origin. The first are shown, and all are saved as they were written.
+
+mod quote;
+mod save;
+
+use parking_lot::Mutex;
+pub use quote::locate;
+pub use save::{prepare_folder, private_file, private_folder, unwritable, write};
+
+use super::context::{Context, temp_error};
+use super::input::Input;
+use super::ledger::Origin;
+use super::report::counted;
+use crate::error::{Error, Result};
+use crate::manifest::RejectLimit;
+use crate::sort::{Batch, Sorted, Sorter};
+use crate::table::Refusal;
+
+const MEMORY: usize = 8 << 20;
+const SHOWN: usize = 3;
+
+pub struct Rejects {
+    inner: Mutex<Inner>,
+}
+
+struct Inner {
+    batch: Batch,
+    sorter: Sorter,
+    counts: Vec<u64>,
+    total: u64,
+    first: Vec<(Origin, Refusal)>,
+}
+
+/// A refusal's column, reason and help, as they wait in the sorter.
+type Stored = (Option<usize>, String, Option<String>);
+
+impl Rejects {
+    pub fn new(context: Context<'_>, files: usize) -> Self {
+        let sorter = context.sorter(MEMORY);
+        let inner = Inner {
+            batch: Batch::default(),
+            sorter,
+            counts: vec![0; files],
+            total: 0,
+            first: Vec::new(),
+        };
+        Self { inner: Mutex::new(inner) }
+    }
+
+    pub fn add(&self, refusals: impl IntoIterator<Item = (Origin, Refusal)>) -> Result<()> {
+        let inner = &mut *self.inner.lock();
+        for (origin, refusal) in refusals {
+            inner.total += 1;
+            inner.counts[origin.file as usize] += 1;
+            let stored = (refusal.column, &refusal.reason, &refusal.help);
+            inner.batch.push(&origin.to_bytes(), &serde_json::to_vec(&stored).expect("plain data"));
+            if inner.batch.is_full() {
+                inner.sorter.add(&mut inner.batch).map_err(temp_error)?;
+            }
+            let place = inner.first.partition_point(|(other, _)| *other < origin);
+            inner.first.insert(place, (origin, refusal));
+            inner.first.truncate(SHOWN);
+        }
+        Ok(())
+    }
+
+    pub fn count(&self) -> u64 {
+        self.inner.lock().total
+    }
+
+    pub fn count_in(&self, file: usize) -> u64 {
+        self.inner.lock().counts[file]
+    }
+
+    /// The rows collected so far, in file order.
+    fn sorted(&self, context: Context<'_>) -> Result<Sorted> {
+        let inner = &mut *self.inner.lock();
+        inner.sorter.add(&mut inner.batch).map_err(temp_error)?;
+        Ok(std::mem::replace(&mut inner.sorter, context.sorter(MEMORY)).finish())
+    }
+}
+
+/// How many of `rows` may be bad.
+pub fn allowance(context: Context<'_>, rows: u64) -> u64 {
+    match context.job.errors.max_rejects {
+        RejectLimit::Rows(limit) => limit,
+        RejectLimit::Percent(percent) => (rows as f64 * percent / 100.0) as u64,
+        RejectLimit::Unlimited => u64::MAX,
+    }
+}
+
+pub fn too_many(count: &str, allowance: u64) -> Error {
+    let (limit, advice) = match allowance {
+        0 => (String::new(), "set"),
+        _ => (format!(", and errors.max_rejects allows {allowance}"), "raise"),
+    };
+    Error::input(format!("{count}{limit}")).help(format!(
+        "mend the input and run again, or {advice} errors.max_rejects to load the good rows and set the bad aside"
+    ))
+}
+
+pub fn bad_rows(count: u64) -> String {
+    counted(count, "bad row")
+}
+
+/// The first bad rows, each quoted with its field underlined.
+pub fn show(context: Context<'_>, inputs: &[Input], collections: &[&Rejects]) -> Vec<Error> {
+    let mut first: Vec<_> =
+        collections.iter().flat_map(|rejects| rejects.inner.lock().first.clone()).collect();
+    first.sort_by_key(|(origin, _)| *origin);
+    let shown = first.into_iter().take(SHOWN).map(|(origin, refusal)| {
+        let message = match refusal.column {
+            Some(column) => {
+                let column = &context.table().columns[column];
+                format!("column {} ({}): {}", column.name, column.declared, refusal.reason)
+            }
+            None => refusal.reason,
+        };
+        let error = Error { help: refusal.help, ..Error::input(message) };
+        locate(context, &inputs[origin.file as usize].file, origin.offset, refusal.field, error)
+    });
+    shown.collect()
+}
