@@ -147,7 +147,7 @@ fn without_password(url: &str) -> Result<(String, bool)> {
     let form = format!(r"(?i)^(mysql|mariadb)://[^:?]+(:(\$\{{\w+\}})?)?@{server}$");
     if !is_variable(&safe) && !Regex::new(&form).is_ok_and(|form| form.is_match(&safe)) {
         return Err(Error::manifest("`--url` is not a URL that a manifest can hold").help(
-            "Give mysql://user@host:port/database, or a variable such as '${DATABASE_URL}'.",
+            "give mysql://user@host:port/database, or a variable such as '${DATABASE_URL}'",
         ));
     }
     Ok((safe, had_password))

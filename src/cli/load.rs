@@ -101,10 +101,11 @@ impl Reporting {
 pub fn run(args: Args) -> ExitCode {
     let Args { jobs, overrides, reporting, metrics_file, parallel, connections, memory } = args;
     let start = Instant::now();
+    let has_settings = !overrides.set.is_empty() || !overrides.vars.is_empty();
     let overrides = overrides.into();
     let (paths, entries) = match manifest::find(&jobs) {
         Ok(paths) => {
-            let entries = match mistyped::command(&paths) {
+            let entries = match mistyped::command(&paths, has_settings) {
                 Some(error) => return output::fail(error),
                 None => paths.iter().map(|path| entry(path, &overrides, &reporting)).collect(),
             };

@@ -3,20 +3,22 @@
 use std::path::{Path, PathBuf};
 
 use clap::CommandFactory;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 
 use super::{Cli, output};
 use crate::error::Error;
 use crate::manifest::closest;
 
-pub fn command(jobs: &[PathBuf]) -> Option<Error> {
+const SETTINGS_HELP: &str = "write each setting as --set KEY=VALUE or --var NAME=VALUE";
+
+pub fn command(jobs: &[PathBuf], has_settings: bool) -> Option<Error> {
     let is_word = |path: &&PathBuf| {
         path.to_str().is_some_and(|word| !word.contains(['.', '/', '\\'])) && !path.exists()
     };
     let word = output::visible(jobs.iter().find(is_word)?.to_str()?);
     // A misplaced `NAME=value` may hold a secret.
     if word.contains('=') {
-        let help = "put --set before each KEY=VALUE, and --var before each NAME=VALUE";
-        return Some(Error::manifest("an argument with `=` is not a manifest").help(help));
+        return Some(Error::manifest("an argument with `=` is not a manifest").help(SETTINGS_HELP));
     }
     let cli = Cli::command();
     let names = cli.get_subcommands().map(clap::Command::get_name).chain(["help"]);
@@ -30,7 +32,21 @@ pub fn command(jobs: &[PathBuf]) -> Option<Error> {
         (None, "run" | "load" | "import") => "loading needs no command: `loadrun JOB`".to_owned(),
         (None, "validate" | "lint") => "did you mean `loadrun check`?".to_owned(),
         (None, "version") => "did you mean `loadrun --version`?".to_owned(),
+        (None, _) if has_settings => SETTINGS_HELP.to_owned(),
         (None, _) => "`loadrun --help` lists the commands".to_owned(),
     };
     Some(Error::manifest(format!("there is no command, manifest or folder `{word}`")).help(help))
+}
+
+/// Clap's tip for an unknown flag is to pass it as a value. Mostly a manifest's key was meant.
+pub fn flag(mut error: clap::Error) -> clap::Error {
+    let has_no_better = error.get(ContextKind::SuggestedArg).is_none();
+    if error.kind() == ErrorKind::UnknownArgument
+        && has_no_better
+        && error.get(ContextKind::Suggested).is_some()
+    {
+        let tip = "a job's settings go in its manifest, or after --set, as in --set target.table=t";
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    error
 }

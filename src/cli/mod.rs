@@ -63,7 +63,8 @@ enum Command {
 
 pub fn main() -> ExitCode {
     output::install_report_handler();
-    let Cli { command, load } = Cli::parse();
+    let Cli { command, load } =
+        Cli::try_parse().unwrap_or_else(|error| mistyped::flag(error).exit());
     match command {
         None => load::run(load),
         Some(Command::Check(args)) => check::run(args),

@@ -184,7 +184,7 @@ fn sql_file(path: &str, commands: &[Command], folder: &Path) -> Result<String> {
         let name =
             if is_known(file_name(path)) { file_name(path) } else { "a file named by a variable" };
         Error::manifest(format!("line {line} takes its SQL from {name}, which is not there"))
-            .help("Put that file beside the script, or convert it by itself.")
+            .help("put that file beside the script, or convert it by itself")
     })?;
     read(found)
 }
@@ -192,14 +192,14 @@ fn sql_file(path: &str, commands: &[Command], folder: &Path) -> Result<String> {
 fn choose(mut loads: Vec<Load>, choice: Option<usize>) -> Result<Load> {
     match (loads.len(), choice) {
         (0, _) => Err(Error::manifest("the script has no load that loadrun knows").help(
-            "It converts adb-import.sh, commands that run adb-import-tool.jar or obloader, and LOAD DATA.",
+            "it converts adb-import.sh, commands that run adb-import-tool.jar or obloader, and LOAD DATA",
         )),
         (1, None) => Ok(loads.swap_remove(0)),
         (count, Some(choice)) if (1..=count).contains(&choice) => Ok(loads.swap_remove(choice - 1)),
         (count, _) => {
             let lines = line_list(loads.iter().map(|load| load.line));
             Err(Error::manifest(format!("a manifest holds one load, and the script has {count}: see {lines}"))
-                .help(format!("Pick each in turn, with --load 1 to --load {count}.")))
+                .help(format!("pick each in turn, with --load 1 to --load {count}")))
         }
     }
 }

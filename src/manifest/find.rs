@@ -49,7 +49,10 @@ fn manifests_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
         }
     }
     if files.is_empty() {
-        return Err(io::Error::other("the folder holds no manifest (*.toml)"));
+        return Err(io::Error::other(
+            "the folder holds no manifest (*.toml), and its subfolders are not searched; \
+             name the folder that does, or write one with `loadrun init FILE`",
+        ));
     }
     files.sort();
     Ok(files)

@@ -67,7 +67,7 @@ fn follow(
                         .with_help(is_mangled.then(|| BACKSLASH_HELP.to_owned())),
                 ]
             }
-            None => vec![Fault::in_file(&path, problem)],
+            None => vec![Fault::in_file(&path, problem).with_help(way_out(&path).to_owned())],
         };
         let file = identity(&path);
         if files.contains(&file) {
@@ -90,6 +90,17 @@ fn follow(
         files.push(file);
     }
     Ok(())
+}
+
+/// What to do about a path on the command line that leads to no manifest.
+fn way_out(path: &Path) -> &'static str {
+    if path.is_dir() {
+        "this command takes one manifest: name one in that folder"
+    } else if has_toml_extension(path) || !path.exists() {
+        "check the path and the file; `loadrun init FILE > JOB.toml` writes a manifest"
+    } else {
+        "to load a data file, first write its manifest: `loadrun init FILE > JOB.toml`"
+    }
 }
 
 /// The manifest that a layer extends.

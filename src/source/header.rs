@@ -118,8 +118,8 @@ impl Search<'_> {
                     "{file}: line {line} could be data, but is above the header on line {header}"
                 ))
                 .help(format!(
-                    "Set `source.skip_lines = {}` to skip what is above the header, or \
-                     `source.header = false` if line {header} is data.",
+                    "set `source.skip_lines = {}` to skip what is above the header, or \
+                     `source.header = false` if line {header} is data",
                     header.saturating_sub(1)
                 )));
             }
@@ -130,12 +130,11 @@ impl Search<'_> {
     fn with_way_out(&self, error: Error, row: usize) -> Error {
         let header = &self.rows[row];
         if header.fields.iter().any(|field| str::from_utf8(header.bytes(*field)).is_err()) {
-            return error
-                .help("The header has invalid bytes: set `source.encoding` to the file's.");
+            return error.help("the header has invalid bytes: set `source.encoding` to the file's");
         }
         let line = header.offset;
-        let help = error.help.as_ref().map_or(String::new(), |help| format!("{help} "));
-        error.help(format!("{help}If line {line} is no header, set `source.header = false`."))
+        let help = error.help.as_ref().map_or(String::new(), |help| format!("{help}; "));
+        error.help(format!("{help}if line {line} is no header, set `source.header = false`"))
     }
 }
 
@@ -178,7 +177,7 @@ impl Repeat {
     pub fn refusal(&self) -> Refusal {
         Refusal {
             reason: "the row repeats the header".to_owned(),
-            help: Some("If files were joined, list them in `source.paths` instead.".to_owned()),
+            help: Some("if files were joined, list them in `source.paths` instead".to_owned()),
             ..Refusal::default()
         }
     }

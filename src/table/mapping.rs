@@ -55,7 +55,7 @@ impl Mapping {
                 "{file} has {fields} fields, but `source.fields` names {}",
                 names.len()
             ))
-            .help("Name every field in `source.fields`; \"-\" drops one.")),
+            .help("name every field in `source.fields`; \"-\" drops one")),
             None => mapper.by_position(fields),
         }
     }
@@ -141,7 +141,7 @@ impl<'a> Mapper<'a> {
                 [] => {
                     let key = self.key(column, "from");
                     return Err(Error::input(format!("{file} has no field named {alias:?}"))
-                        .help(format!("{key} asks for it.")));
+                        .help(format!("{key} asks for it")));
                 }
             }
         }
@@ -152,7 +152,7 @@ impl<'a> Mapper<'a> {
         let file = self.file;
         if let Some(alias) = aliases(self.job).next() {
             return Err(Error::input(format!("{file} has no header to name a field {alias:?}"))
-                .help("Name its fields in `source.fields`, or give `from` a position."));
+                .help("name its fields in `source.fields`, or give `from` a position"));
         }
         let claimed = self.claimed_fields();
         let free: Vec<_> = (0..fields).filter(|field| !claimed.contains(field)).collect();
@@ -235,7 +235,7 @@ impl<'a> Mapper<'a> {
                         "{file} lacks column {}, which is NOT NULL and has no default",
                         column.name
                     ))
-                    .help(format!("Name its field in {from}, or give it a constant in {value}.")));
+                    .help(format!("name its field in {from}, or give it a constant in {value}")));
                 }
             };
             feeds.push((place, feed));
@@ -249,7 +249,7 @@ impl<'a> Mapper<'a> {
             None => {
                 let key = self.key(column, "from_path");
                 Err(Error::input(format!("the name {} does not match {key}", self.file))
-                    .help(format!("The pattern is {pattern}. `source.exclude` leaves a file out.")))
+                    .help(format!("the pattern is {pattern}; `source.exclude` leaves a file out")))
             }
         }
     }
@@ -270,8 +270,8 @@ impl<'a> Mapper<'a> {
         };
         let from = if name.trim().is_empty() { position.to_string() } else { format!("{shown:?}") };
         Error::input(format!("{file}: {fault}")).help(format!(
-            "{hint}To load it, set `columns.NAME.from = {from}`. To drop it, list the file's \
-             fields in `source.fields`, with \"-\" in place {position}."
+            "{hint}to load it, set `columns.NAME.from = {from}`; to drop it, list the file's \
+             fields in `source.fields`, with \"-\" in place {position}"
         ))
     }
 
@@ -282,13 +282,13 @@ impl<'a> Mapper<'a> {
             first + 1,
             second + 1
         ))
-        .help("List the file's fields in `source.fields`, with \"-\" for the one to drop.")
+        .help("list the file's fields in `source.fields`, with \"-\" for the one to drop")
     }
 
     fn wrong_width(&self, fields: usize) -> Error {
         let (file, table) = (self.file, &self.table.name);
         let width = Mapping::full_width(self.table, self.job);
         Error::input(format!("{file} has {fields} fields, but table {table} takes {width}"))
-            .help("Name the file's fields in `source.fields`; \"-\" drops one.")
+            .help("name the file's fields in `source.fields`; \"-\" drops one")
     }
 }

@@ -97,10 +97,8 @@ impl Reading {
 
     pub fn help(self) -> &'static str {
         match self {
-            Self::Decimal(_) => {
-                r#"Set `source.decimal` to "." or ",", whichever marks a fraction."#
-            }
-            Self::Date(_) => r#"Set `source.date_order` to "dmy" or "mdy"."#,
+            Self::Decimal(_) => r#"set `source.decimal` to "." or ",", whichever marks a fraction"#,
+            Self::Date(_) => r#"set `source.date_order` to "dmy" or "mdy""#,
         }
     }
 }

@@ -196,6 +196,10 @@ fn a_mistyped_command_loads_nothing() {
         for (words, advice) in [
             (&["chek", "jobs"][..], "did you mean `loadrun check`?"),
             (&["-v", "check", "jobs"], "must come first"),
+            (&["jobs", "--table", "t"], "--set target.table"),
+            (&["jobs", "--set", "load.mode", "replace"], "--set KEY=VALUE"),
+            (&["data/a.csv"], "loadrun init"),
+            (&["status", "jobs"], "takes one manifest"),
             (&["run", "jobs"], "needs no command"),
             (&["jobs", "KEY=hunter2"], "--var"),
         ] {

@@ -33,7 +33,9 @@ pub fn job(
     let Merged { root, files, is_whole } = merged;
     for key in raw::REQUIRED.iter().filter(|key| is_whole && root.lacks(*key)) {
         let message = format!("{} does not set `{}`", path.display(), key.join("."));
-        let help = "a job needs `source.paths`, `target.url` and `target.table`".to_owned();
+        let help = "a job needs `source.paths`, `target.url` and `target.table`; \
+                    `loadrun init FILE` writes all three"
+            .to_owned();
         faults.push(Fault::in_file(path, message).with_help(help));
     }
     let manifest: raw::Manifest = serde_json::from_value(root.to_json())

@@ -287,7 +287,7 @@ fn open(session: &mut dyn Session, book: &Book) -> Outcome<()> {
 fn no_access(session: &dyn Session, book: &Book, error: Error) -> Error {
     Error::system(format!("cannot keep the ledger in the table {}: {}", book.table, error.message)).help(format!(
         "have an administrator run this, and grant SELECT, INSERT, UPDATE and DELETE on it:\n\n{};\n\n\
-         Or name another table in load.ledger. With load.ledger = false, a rerun loads every row again.",
+         or name another table in load.ledger; with load.ledger = false, a rerun loads every row again",
         session.ledger_statement(book)
     ))
 }

@@ -201,7 +201,13 @@ impl<'a> Writing<'a> {
         }
         self.refused.add(refusals(unit, &sent.refused))?;
         let count = rejects::bad_rows(self.checked.rejects.count() + self.refused.count());
-        Err(rejects::too_many(&format!("stopped at {count}"), self.allowance))
+        let mut error = rejects::too_many(&format!("stopped at {count}"), self.allowance);
+        if let (Some(help), crate::manifest::Mode::Append) =
+            (&mut error.help, self.context.job.load.mode)
+        {
+            *help += "; for duplicate keys, set load.mode to \"upsert\" or \"skip_existing\"";
+        }
+        Err(error)
     }
 
     fn record(&self, unit: &Unit, sent: &Sent) -> UnitRecord {

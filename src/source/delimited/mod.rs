@@ -43,8 +43,8 @@ impl Plan {
     fn unclosed_quote(&self, offset: u64) -> Error {
         let fault = "a quote opens here and does not close at the end of a field";
         text::error_at(&self.file, self.encoding, &self.dialect.ending, offset, fault).help(
-            "Close it, and double any quote within the field. If quotes are ordinary text, set \
-             `source.quote = \"\"`; if a backslash escapes them, `source.escape = \"\\\\\"`.",
+            "close it, and double any quote within the field; if quotes are ordinary text, set \
+             `source.quote = \"\"`; if a backslash escapes them, `source.escape = \"\\\\\"`",
         )
     }
 }
@@ -77,7 +77,7 @@ impl DelimitedReader {
                 Error { message, ..error }
             }
             None => (self.text.too_long(&self.plan.dialect.ending))
-                .help("If rows end in something else, set `source.line_ending`."),
+                .help("if rows end in something else, set `source.line_ending`"),
         })
     }
 }

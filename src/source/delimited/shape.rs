@@ -55,12 +55,12 @@ impl Shape {
         }
         let (field, help) = if count > expected {
             let first = row[expected..].iter().position(|field| !is_empty(field)).unwrap_or(0);
-            let help = "Quote a value that holds the delimiter, or check `source.delimiter`. \
-                        `source.fields` can name a file's fields, and drop one with \"-\".";
+            let help = "quote a value that holds the delimiter, or check `source.delimiter`; \
+                        `source.fields` can name a file's fields, and drop one with \"-\"";
             (Some(expected + first), help)
         } else {
-            let help = "Check `source.delimiter`. `source.fields` can name a file's fields, and \
-                        `source.skip_lines` or `source.comment` skip lines that are not rows.";
+            let help = "check `source.delimiter`; `source.fields` can name a file's fields, and \
+                        `source.skip_lines` or `source.comment` skip lines that are not rows";
             (None, help)
         };
         Refusal { field, column: None, reason, help: Some(help.to_owned()) }

@@ -73,18 +73,18 @@ impl TextSplit {
             Fault::TextAfterQuote { field } => (
                 Some(field),
                 "text follows the closing quote".to_owned(),
-                "Double a quote within quotes. If quotes are ordinary text, set \
-                 `source.quote = \"\"`; if a backslash escapes them, `source.escape = \"\\\\\"`.",
+                "double a quote within quotes; if quotes are ordinary text, set \
+                 `source.quote = \"\"`; if a backslash escapes them, `source.escape = \"\\\\\"`",
             ),
             Fault::LoneEscape { field } => (
                 Some(field),
                 "the file ends in an escape character".to_owned(),
-                "If it is ordinary text, remove `source.escape`.",
+                "if it is ordinary text, remove `source.escape`",
             ),
             Fault::TooManyFields => (
                 None,
                 format!("the row has more than the limit of {MAX_FIELDS} fields"),
-                "If rows end in something else, set `source.line_ending`.",
+                "if rows end in something else, set `source.line_ending`",
             ),
         };
         Ok(Refusal { field, column: None, reason, help: Some(help.to_owned()) })

@@ -101,7 +101,7 @@ fn refuse_wide_characters(text: &mut Text, file: &SourceFile, dialect: &Dialect)
         return Ok(());
     }
     Err(Error::input(format!("{}: every other character is NUL, as in UTF-16", file.name))
-        .help("Set `source.encoding` to \"utf-16le\" or \"utf-16be\", or save the file as UTF-8."))
+        .help("set `source.encoding` to \"utf-16le\" or \"utf-16be\", or save the file as UTF-8"))
 }
 
 /// Passes over `count` lines, or else over the `sep=;` line by which Excel names the delimiter.
@@ -205,7 +205,7 @@ fn choose(trials: &[Trial], base: Search<'_>) -> Result<usize> {
                 delimiter => shown(delimiter),
             });
         Error::input(format!("{}: the delimiter could be {one} or {other}", base.file))
-            .help("Set `source.delimiter`.")
+            .help("set `source.delimiter`")
     };
     match rivals[..] {
         [best, next, ..]
@@ -229,7 +229,7 @@ fn choose(trials: &[Trial], base: Search<'_>) -> Result<usize> {
             Error::input(format!(
                 "{file}: none of , ; | and tab divides its rows to fit table {table}"
             ))
-            .help("Set `source.delimiter`, or name the file's fields in `source.fields`.")
+            .help("set `source.delimiter`, or name the file's fields in `source.fields`")
         }),
     }
 }

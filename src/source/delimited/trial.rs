@@ -128,7 +128,7 @@ fn by_position(search: Search<'_>) -> Result<Reading> {
         let (fewer, more) = (one.min(other), one.max(other));
         best.doubt = Some(
             Error::input(format!("{file}: its rows could have {fewer} fields or {more}"))
-                .help("Name the file's fields in `source.fields`, or give it a header."),
+                .help("name the file's fields in `source.fields`, or give it a header"),
         );
     }
     Ok(best)

@@ -49,7 +49,7 @@ pub fn outline(file: &SourceFile, job: &mut Job) -> Result<Option<Outline>> {
     };
     if names.iter().any(|name| name.contains(char::REPLACEMENT_CHARACTER)) {
         return Err(Error::input(format!("{}: the header has invalid bytes", file.name))
-            .help("Name the file's encoding with `--encoding`, such as windows-1252 or gbk."));
+            .help("name the file's encoding with `--encoding`, such as windows-1252 or gbk"));
     }
     let skip_lines = if title.is_some() { rows[0].line - 1 } else { job.source.skip_lines };
     let (header, guessed) = (Some(head.header), head.guessed);
@@ -83,7 +83,7 @@ fn sheet_rows(file: &SourceFile, job: &mut Job) -> Result<Vec<Row>> {
         sheets.retain(|sheet| sheet.sample.len() > 1 && sheet.used_columns(0).len() > 1);
         let [sheet] = &sheets[..] else {
             return Err(Error::input(format!("{} has the sheets {names:?}", file.name))
-                .help("Name the one to load with `--sheet`."));
+                .help("name the one to load with `--sheet`"));
         };
         job.source.sheet = Some(manifest::Sheet::Name(sheet.name.clone()));
     }

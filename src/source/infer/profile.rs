@@ -218,7 +218,7 @@ impl Profile {
             return (if self.binary { Inferred::Binary { bytes } } else { text }, None);
         };
         if let Err(doubt) = evidence.settle(&candidate.table(name), job) {
-            return (text, Some(format!("Kept as text, since {}. {}", doubt.message, doubt.help)));
+            return (text, Some(format!("Kept as text, since {}; {}.", doubt.message, doubt.help)));
         }
         let inferred = match candidate {
             _ if self.values == 0 => text,

@@ -91,8 +91,8 @@ impl Keys {
         let shown: String = name.chars().take(100).collect();
         let (table, hint) = (&self.table.name, suggestion(&self.table, name));
         let help = format!(
-            "{hint}To load it, set `columns.NAME.from = {shown:?}`. To drop it, list the keys to \
-             load in `source.fields`, and add \"-\" for all others."
+            "{hint}to load it, set `columns.NAME.from = {shown:?}`; to drop it, list the keys to \
+             load in `source.fields`, and add \"-\" for all others"
         );
         (format!("the key {shown:?} fits no column of table {table}"), help)
     }

@@ -109,5 +109,5 @@ fn check_start(file: &SourceFile, start: &[u8]) -> Result<()> {
         _ => return Ok(()),
     };
     Err(Error::input(format!("{} {what}, but JSON Lines has one object on each line", file.name))
-        .help(format!("`jq -c '{filter}'` rewrites it so.")))
+        .help(format!("`jq -c '{filter}'` rewrites it so")))
 }

@@ -74,8 +74,8 @@ fn keys_for(file: &SourceFile, table: &Table, job: &Job) -> Result<Keys> {
     if let Some(slot) = missing.filter(|_| keys.drops_others && dropped_any) {
         let key = &keys.slots[slot].key;
         return Err(Error::input(format!("no line of {} has the key {key:?}", file.name)).help(
-            "`source.fields` lists the keys to load as the file spells them. \
-             `columns.NAME.from` gives a key to a column of another name.",
+            "`source.fields` lists the keys to load as the file spells them; \
+             `columns.NAME.from` gives a key to a column of another name",
         ));
     }
     // In an upsert, the columns that a file lacks keep their values.

@@ -146,7 +146,8 @@ impl<'a> Lister<'a> {
             return Ok(());
         }
         Err(Error::input(format!("no file matches {}", path.spelled)).help(format!(
-            "looked for {}, leaving out hidden, unfinished and excluded files and loadrun's own; \
+            "looked for {} (a relative path starts at its manifest, and `~` is not expanded), \
+             leaving out hidden, unfinished and excluded files and loadrun's own; \
              if none is fine, set source.allow_empty = true",
             location::locate(path)
         )))

@@ -85,8 +85,8 @@ impl Schema {
                 let (file, name) = (&file.name, field.name());
                 Error::input(format!("{file}: column {name:?} holds {kind}, which cannot load"))
                     .help(format!(
-                        "Export it as text, or drop it: list the file's columns in \
-                         `source.fields`, with \"-\" in place {}.",
+                        "export it as text, or drop it: list the file's columns in \
+                         `source.fields`, with \"-\" in place {}",
                         place + 1
                     ))
             })?;

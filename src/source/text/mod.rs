@@ -36,7 +36,7 @@ pub fn invalid_bytes(encoding: &'static Encoding, field: Option<usize>) -> Refus
         field,
         column: None,
         reason: format!("the bytes are not valid {}", encoding.name()),
-        help: Some("Set `source.encoding` to the file's, such as \"windows-1252\".".to_owned()),
+        help: Some("set `source.encoding` to the file's, such as \"windows-1252\"".to_owned()),
     }
 }
 

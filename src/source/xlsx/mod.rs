@@ -99,7 +99,7 @@ fn find_sheet<'a>(
     found.ok_or_else(|| {
         let names: Vec<_> = entries.iter().map(|entry| &entry.name).collect();
         Error::input(format!("{} has no sheet {spelled}", file.name))
-            .help(format!("`source.sheet` takes a position from 1, or one of {names:?}."))
+            .help(format!("`source.sheet` takes a position from 1, or one of {names:?}"))
     })
 }
 
@@ -128,7 +128,7 @@ fn choose_sheet(
         0 => format!("{file}: none of the sheets {all:?} clearly fits table {table}"),
         _ => format!("{file}: the sheets {fitting:?} all fit table {table}"),
     };
-    Err(Error::input(message).help("Name the one to load in `source.sheet`."))
+    Err(Error::input(message).help("name the one to load in `source.sheet`"))
 }
 
 impl XlsxReader {

@@ -81,14 +81,14 @@ pub fn known_names<'a>(table: &'a Table, job: &'a Job) -> impl Fn(&str) -> bool 
     move |name| !names.fitting(name).is_empty()
 }
 
-/// `Did you mean "label"? `, or nothing if no column is close.
+/// `did you mean "label"? `, or nothing if no column is close.
 pub fn suggestion(table: &Table, name: &str) -> String {
     // Comparing takes quadratic time, and no column's name is this long.
     let name: String = loose_name(name).chars().take(256).collect();
     let likeness = |column: &Column| strsim::jaro_winkler(&name, &loose_name(&column.name));
     let scored = table.columns.iter().map(|column| (likeness(column), &column.name));
     match scored.filter(|(score, _)| *score >= 0.75).max_by(|a, b| a.0.total_cmp(&b.0)) {
-        Some((_, column)) => format!("Did you mean {column:?}? "),
+        Some((_, column)) => format!("did you mean {column:?}? "),
         None => String::new(),
     }
 }
@@ -99,7 +99,7 @@ pub fn check_rules(table: &Table, job: &Job) -> Result<()> {
     let no_column = |key: String, name: &str| {
         let all: Vec<_> = table.columns.iter().map(|column| column.name.as_str()).collect();
         Error::manifest(format!("{key} is no column of table {}", table.name)).help(format!(
-            "{}Its columns are {}.",
+            "{}its columns are {}",
             suggestion(table, name),
             all.join(", ")
         ))
@@ -115,11 +115,11 @@ pub fn check_rules(table: &Table, job: &Job) -> Result<()> {
                 "{other} and {key} are both column {}",
                 column.name
             ))
-            .help("Merge the two."));
+            .help("merge the two"));
         }
         if column.generated && rule.feed.is_some() {
             return Err(Error::manifest(format!("{key} feeds a column that the server generates"))
-                .help(format!("Remove {key}.")));
+                .help(format!("remove {key}")));
         }
     }
 

@@ -44,7 +44,7 @@ fn names_match_loosely_and_the_closest_wins() {
 
 #[test]
 fn a_name_must_fit_one_column_once() {
-    let help = ["\"lable\"", "Did you mean \"label\"?", "from = \"lable\"", "source.fields"];
+    let help = ["\"lable\"", "did you mean \"label\"?", "from = \"lable\"", "source.fields"];
     says(named("id, label", "", "id,lable"), &help);
     says(named("id, label", "", "id,label,LABEL"), &["fields 2 and 3"]);
     says(named("id, label", "", ",id,label"), &["field 1 has no name", "from = 1"]);
@@ -100,8 +100,8 @@ fn rules_must_name_columns() {
     let check = |keys| check_rules(&table("id, label, g generated"), &job(keys));
     check("columns.LABEL.from = 'x'\nsource.fields = ['ID', '-', 'x']").unwrap();
     for (keys, words) in [
-        ("columns.lable.trim = true", "Did you mean \"label\"?"),
-        ("source.fields = ['id', 'lable']", "Did you mean \"label\"?"),
+        ("columns.lable.trim = true", "did you mean \"label\"?"),
+        ("source.fields = ['id', 'lable']", "did you mean \"label\"?"),
         ("columns.g.value = '1'", "generates"),
     ] {
         let error = check(keys).unwrap_err();

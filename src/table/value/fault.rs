@@ -68,18 +68,18 @@ impl Help {
             if is_bare_key { format!("columns.{column}") } else { format!("columns.{column:?}") };
         match self {
             Self::Decode => {
-                format!(r#"If it is encoded, set `{rule}.decode` to "hex" or "base64"."#)
+                format!(r#"if it is encoded, set `{rule}.decode` to "hex" or "base64""#)
             }
-            Self::Format => format!(r#"Set `{rule}.format` to its pattern, such as "%d/%m/%y"."#),
-            Self::Null => format!("If it stands for no value, list it in `{rule}.null`."),
+            Self::Format => format!(r#"set `{rule}.format` to its pattern, such as "%d/%m/%y""#),
+            Self::Null => format!("if it stands for no value, list it in `{rule}.null`"),
             Self::Reading(reading) => reading.help().to_owned(),
-            Self::Round => format!("Set `{rule}.round = true` to round it."),
+            Self::Round => format!("set `{rule}.round = true` to round it"),
             Self::RoundOrDecimal => {
                 let round = Self::Round.sentence(column);
-                format!("{round} If it is grouped in thousands, set `source.decimal`.")
+                format!("{round}; if it is grouped in thousands, set `source.decimal`")
             }
-            Self::TimeZone => "Set `source.time_zone` to the zone of the file's times.".to_owned(),
-            Self::Trim => format!("Set `{rule}.trim = true` to drop the spaces around it."),
+            Self::TimeZone => "set `source.time_zone` to the zone of the file's times".to_owned(),
+            Self::Trim => format!("set `{rule}.trim = true` to drop the spaces around it"),
         }
     }
 }

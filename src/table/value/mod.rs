@@ -114,7 +114,7 @@ impl Converter {
             ColumnType::Unsupported => {
                 let Column { name, declared, .. } = column;
                 let message = format!("column {name} is {declared}, which loadrun cannot load");
-                let help = r#"Name its field "-" in `source.fields` to leave it to its default."#;
+                let help = r#"name its field "-" in `source.fields` to leave it to its default"#;
                 return Err(Error::manifest(message).help(help));
             }
         };
@@ -251,5 +251,5 @@ fn check_rule(column: &Column, rule: &ColumnRule) -> Result<()> {
         return Ok(());
     };
     let message = format!("`columns.{}.{key}` cannot apply to {}", rule.name, column.declared);
-    Err(Error::manifest(message).help(format!("Remove it: `{key}` is for {applies_to}.")))
+    Err(Error::manifest(message).help(format!("remove it: `{key}` is for {applies_to}")))
 }

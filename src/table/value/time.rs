@@ -37,8 +37,7 @@ impl Time {
                 let (name, pattern) = (&rule.name, &pattern.0);
                 let message =
                     format!("`columns.{name}.format` {pattern:?} cannot give a whole value");
-                let help =
-                    "A date needs a year, month and day (%Y %m %d), and a time an hour (%H).";
+                let help = "a date needs a year, month and day (%Y %m %d), and a time an hour (%H)";
                 return Err(Error::manifest(message).help(help));
             }
         }
