@@ -3,6 +3,7 @@
 mod batch;
 mod cells;
 mod dialects;
+mod docs;
 mod formats;
 mod init;
 mod legacy;
