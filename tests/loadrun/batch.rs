@@ -154,6 +154,14 @@ fn an_interrupt_starts_no_more_jobs_and_the_same_command_finishes() {
 }
 
 #[test]
+fn a_shard_does_not_load_children_before_the_other_shards_parents() {
+    each_server(|t| {
+        shop_jobs(t);
+        run(t, &["--shard", "0/2"]).exits(2).says("needs the rows of c from every shard");
+    });
+}
+
+#[test]
 fn two_jobs_cannot_share_standard_input() {
     each_server(|t| {
         shop_jobs(t);

@@ -107,7 +107,7 @@ fn furnish(t: &Case) {
     }
     let address = t.server.address();
     let (host, port) = address.rsplit_once(':').unwrap();
-    let flags = format!("-h{host} -P{port} -uroot -D{} -torders -forders.txt -S,", t.database);
+    let flags = format!("-h{host} -P{port} -uroot -D{} -torders -forders.txt -l,", t.database);
     t.sql("CREATE TABLE orders (id INT PRIMARY KEY, item TEXT)")
         .write("orders.csv", "id,item\n1,saw\n2,awl\n")
         .write("orders.txt", "3,axe\n")

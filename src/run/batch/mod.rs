@@ -137,6 +137,14 @@ impl Batch {
         if let Some(obstacle) = &self.obstacles[index] {
             return Some(report(obstacle.clone()));
         }
+        let is_parent = |other: &Job| other.target.table != job.target.table;
+        let mut earlier =
+            self.waits_for[index].iter().filter_map(|&other| self.entries[other].job());
+        if let Some(parent) = earlier.find(|other| job.shard.is_some() && is_parent(other)) {
+            let message = format!("it needs the rows of {} from every shard", parent.name);
+            let help = "with --shard, finish the parents everywhere, then load the children";
+            return Some(report(Error::manifest(message).help(help)));
+        }
         // A job that only checks needs nothing of the others.
         let mut earlier = self.waits_for[index].iter().filter(|_| self.options.writes());
         earlier.find_map(|&other| {
