@@ -19,7 +19,7 @@ initialise() {
 }
 
 serve() {
-  TZ=UTC exec mariadbd --no-defaults --user="$(id -un)" --basedir="$base" --datadir="$dir/data" \
+  TZ=${LOADRUN_SERVER_TZ:-UTC} exec mariadbd --no-defaults --user="$(id -un)" --basedir="$base" --datadir="$dir/data" \
     --tmpdir="$dir" --socket="$dir/socket" --bind-address=127.0.0.1 --port="$port" \
     --server-id="$port" --character-set-server=utf8mb4 "$@"
 }

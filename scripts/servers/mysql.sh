@@ -22,7 +22,7 @@ initialise() {
 
 serve() {
   rm -f "$dir/socket.lock" # A killed server leaves it, and its pid may still be taken.
-  TZ=UTC exec mysqld --no-defaults --user="$(id -un)" --datadir="$dir/data" --tmpdir="$dir" \
+  TZ=${LOADRUN_SERVER_TZ:-UTC} exec mysqld --no-defaults --user="$(id -un)" --datadir="$dir/data" --tmpdir="$dir" \
     --socket="$dir/socket" --bind-address=127.0.0.1 --port="$port" --server-id="$port" \
     --mysqlx=OFF --character-set-server=utf8mb4 --collation-server=utf8mb4_0900_ai_ci "$@"
 }

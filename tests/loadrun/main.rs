@@ -2,14 +2,21 @@
 
 mod batch;
 mod cells;
+mod cron;
 mod dialects;
 mod docs;
+mod faults;
 mod formats;
 mod init;
 mod legacy;
+mod live;
+mod modes;
+mod rejects;
+mod resume;
 mod rig;
 mod runs;
 mod shards;
 mod stores;
 mod support;
 mod values;
+mod verify;
