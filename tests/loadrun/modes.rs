@@ -336,12 +336,10 @@ fn failed_or_interrupted_load_builds_its_indexes() {
 fn myisam_never_doubles_a_row_silently() {
     for (table, is_executed) in [(KEYED, true), (KEYED, false), (KEYLESS, true)] {
         each_route(|t| {
-            t.table(&format!("{table} ENGINE = MyISAM")).file("a.csv", gauges(1..=9));
-            t.run(&[]).succeeds();
-            // Without transactions, rows that may collide always go by INSERT.
-            let is_bulk = t.method == Some("load_data") && table == KEYLESS;
-            let write = if is_bulk { "55\t165" } else { "(55,165)" };
-            t.file("b.csv", gauges(10..=99)).kill_at(write, is_executed);
+            t.table(&format!("{table} ENGINE = MyISAM")).sql("ALTER TABLE t ADD note TEXT");
+            let noted = |ids| gauges(ids).replace('\n', ",calm\n").replace("165,calm", "165,flood");
+            t.file("a.csv", noted(1..=9)).run(&[]).succeeds();
+            t.file("b.csv", noted(10..=99)).kill_at("flood", is_executed);
             let (written, outcome) = (t.count() as usize, t.run(&[]));
             if table == KEYLESS && outcome.code != Some(0) {
                 outcome.says("--restart");
@@ -371,5 +369,53 @@ fn myisam_is_swapped_or_refused_before_any_write() {
         t.file("a.csv", gauges(1..=3)).run(&[]).succeeds();
         t.file("a.csv", gauges(1..=5)).run(&["--set", "load.swap=false"]).exits(2);
         t.holds_gauges(3);
+    });
+}
+
+#[test]
+fn myisam_rerun_after_a_refusal_doubles_nothing() {
+    each_route(|t| {
+        t.table("(id INT, depth INT CHECK (depth > 0)) ENGINE = MyISAM");
+        t.file("a.csv", gauges(1..=20) + "0,-1\n" + &gauges(21..=40)).run(&[]).exits(1);
+        t.run(&[]);
+        t.file("a.csv", gauges(1..=40)).run(&[]);
+        t.selects("SELECT COUNT(*) - COUNT(DISTINCT id) FROM t", &[["0"]]);
+    });
+}
+
+#[test]
+fn killed_upsert_still_ends_with_the_last_row_of_a_file_that_grew() {
+    each_route(|t| {
+        t.table(KEYED).manifest(UPSERT).file("a.csv", numbered(900, "{n},0\n")).kill_midway();
+        t.file("a.csv", numbered(900, "{n},0\n") + &gauges(1..=900)).run(&[]).succeeds();
+        t.holds_gauges(900);
+    });
+}
+
+#[test]
+fn upsert_and_verify_agree_on_an_earlier_file_that_grew() {
+    each_route(|t| {
+        t.table(KEYED).manifest(UPSERT).file("a.csv", "9,0\n");
+        t.file("b.csv", gauges(1..=9)).run(&[]).succeeds();
+        t.file("a.csv", "9,0\n1,0\n").run(&[]).succeeds();
+        t.verify().succeeds();
+    });
+}
+
+#[test]
+fn staging_table_is_cleared_when_the_mode_has_changed() {
+    each_server(|t| {
+        t.table(KEYED).manifest(REPLACE).file("a.csv", gauges(1..=900)).kill_midway();
+        t.manifest("").run(&[]).succeeds();
+        t.holds_gauges(900).has_tables(&["t"]);
+    });
+}
+
+#[test]
+fn replace_after_a_killed_append_leaves_what_the_files_say() {
+    each_server(|t| {
+        t.table(KEYLESS).file("a.csv", gauges(1..=900)).kill_midway();
+        t.manifest(REPLACE).run(&[]).succeeds();
+        t.holds_gauges(900);
     });
 }

@@ -158,3 +158,37 @@ fn few_refused_rows_do_not_make_the_rest_travel_many_times() {
         assert!(dirty < 4 * clean, "{dirty} bytes against {clean}");
     });
 }
+
+#[test]
+fn bad_row_mended_during_a_resume_is_loaded_and_not_set_aside() {
+    each_route(|t| {
+        let with = |second: &str| format!("1,3\n{second}\n{}", gauges(3..=900));
+        t.table(CHECKED).manifest(UNLIMITED).file("a.csv", with("2,deep")).kill_midway();
+        t.file("a.csv", with("2,6")).run(&[]).succeeds();
+        assert!(t.holds_gauges(900).reject_lines("csv").is_empty());
+    });
+}
+
+#[test]
+fn refused_row_is_set_aside_after_a_kill_though_its_parent_has_since_come() {
+    each_route(|t| {
+        t.sql("CREATE TABLE depths (n INT PRIMARY KEY); INSERT INTO depths VALUES (1)");
+        t.table("(id INT PRIMARY KEY, depth INT, FOREIGN KEY (depth) REFERENCES depths (n))");
+        t.manifest(UNLIMITED).file("a.csv", format!("0,2\n{}", numbered(900, "{n},1\n")));
+        t.kill_midway().sql("INSERT INTO depths VALUES (2)").run(&[]).succeeds();
+        assert_eq!(t.count() as usize + t.reject_lines("csv").len(), 901);
+        t.verify().succeeds();
+    });
+}
+
+#[test]
+fn replace_killed_at_its_swap_has_each_bad_row_once() {
+    for is_executed in [false, true] {
+        each_server(|t| {
+            t.table(KEYED).manifest(&format!("{UNLIMITED}\nload.mode = 'replace'"));
+            t.file("a.csv", "1,3\n7,deep\n").kill_at("RENAME TABLE", is_executed);
+            t.run(&[]).succeeds();
+            assert_eq!(t.holds_gauges(1).reject_lines("csv"), ["7,deep"]);
+        });
+    }
+}

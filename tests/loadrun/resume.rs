@@ -323,3 +323,64 @@ fn ledger_of_a_newer_format_is_left_alone() {
         assert_eq!(t.holds_gauges(100).query(entries), before);
     });
 }
+
+#[test]
+fn file_that_changes_between_its_check_and_its_load_gives_no_unchecked_row() {
+    each_server(|t| {
+        t.table(KEYLESS).manifest("load.memory = '1MiB'\nload.before = \"DELETE FROM gate\"");
+        let mut gate = t.sql("CREATE TABLE gate (n INT); INSERT INTO gate VALUES (1)").connect();
+        execute(&mut gate, "BEGIN; DELETE FROM gate");
+        let run = t.file("a.csv", gauges(1..=900)).spawn(&[]);
+        let run = run.until("the check is over", || t.is_executing("DELETE FROM gate"));
+        t.file("a.csv", numbered(900, "{n},0\n"));
+        execute(&mut gate, "ROLLBACK");
+        if run.wait().code != Some(0) {
+            t.file("a.csv", gauges(1..=900)).run(&[]).succeeds();
+        }
+        t.holds_gauges(900);
+    });
+}
+
+#[test]
+fn file_that_was_touched_is_read_once_more_and_then_left() {
+    after_a_load("", |t| {
+        let earlier = std::time::SystemTime::now() - std::time::Duration::from_secs(600);
+        let file = fs::File::options().write(true).open(t.path("data/a.csv")).unwrap();
+        file.set_modified(earlier).unwrap();
+        t.run(&["--json"]).succeeds().reports("rows_loaded", 0);
+        t.run(&["--json"]).succeeds().reports("bytes", 0);
+    });
+}
+
+#[test]
+fn renamed_file_that_also_grew_gives_only_its_new_rows() {
+    after_a_load("", |t| {
+        rename(t, "a.csv", "b.csv");
+        t.file("b.csv", gauges(1..=130)).run(&[]).succeeds();
+        t.holds_gauges(130);
+    });
+}
+
+#[test]
+fn earlier_version_with_the_same_first_row_is_not_loaded_again() {
+    each_server(|t| {
+        let day = |ids| format!("id,depth\n{}", gauges(ids));
+        t.table(KEYLESS).file("a.csv", day(1..=10)).run(&[]).succeeds();
+        t.file("a.csv", day(11..=99)).run(&[]).succeeds();
+        t.file("a.csv", day(1..=10)).run(&[]).succeeds();
+        t.holds_gauges(99);
+    });
+}
+
+#[test]
+fn resume_with_a_file_missing_doubles_nothing_when_it_returns() {
+    each_server(|t| {
+        t.table(KEYED).file("a.csv", gauges((1..=ROWS).step_by(2)));
+        t.file("b.csv", gauges((2..=ROWS).step_by(2))).kill_midway();
+        rename(t, "b.csv", ".b.csv");
+        t.run(&[]).exits(1).says("b.csv");
+        rename(t, ".b.csv", "b.csv");
+        t.run(&[]).succeeds();
+        t.holds_gauges(ROWS);
+    });
+}

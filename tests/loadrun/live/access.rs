@@ -138,17 +138,25 @@ fn password_reaches_no_output_and_no_ledger() {
     });
 }
 
+fn loads_within(connections: usize) {
+    each_route(|t| {
+        let account = Account::new(t.table(KEYED), &["ALL ON *"]);
+        t.sql(&format!("ALTER USER {} WITH MAX_USER_CONNECTIONS {connections}", account.name));
+        t.manifest("load.writers = 8\nload.batch_rows = 20\nload.timeout = 3");
+        t.file("a.csv", gauges(1..=500)).run(&[]).succeeds();
+        t.holds_gauges(500);
+    });
+}
+
 #[test]
 fn connection_limit_only_slows_a_load() {
-    for limit in [1, 3] {
-        each_route(|t| {
-            let account = Account::new(t.table(KEYED), &["ALL ON *"]);
-            t.sql(&format!("ALTER USER {} WITH MAX_USER_CONNECTIONS {limit}", account.name));
-            t.manifest("load.writers = 8\nload.batch_rows = 20\nload.timeout = 3");
-            t.file("a.csv", gauges(1..=500)).run(&[]).succeeds();
-            t.holds_gauges(500);
-        });
-    }
+    loads_within(2);
+    loads_within(4);
+}
+
+#[test]
+fn one_connection_is_enough() {
+    loads_within(1);
 }
 
 #[test]
