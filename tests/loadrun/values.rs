@@ -286,3 +286,27 @@ fn time_without_an_offset_is_in_the_source_zone() {
         t.holds(&[["1", "2021-02-28 22:15:00"]]);
     });
 }
+
+#[test]
+fn defaults_hold_in_long_and_short_stretches_of_rows() {
+    each_route(|t| {
+        t.table("(id INT PRIMARY KEY, crates INT NOT NULL DEFAULT 7, note CHAR(2) NOT NULL DEFAULT 'ok')");
+        let crates = |id: u32| if id <= 300 || id > 600 && id.is_multiple_of(3) { "" } else { "1" };
+        t.file("a.csv", (1..=900).map(|id| format!("{id},{},\n", crates(id))).collect::<String>());
+        t.run(&[]).succeeds();
+        t.selects(
+            "SELECT SUM(crates = 7), SUM(crates = 1), SUM(note = 'ok') FROM t",
+            &[["400", "500", "900"]],
+        );
+    });
+}
+
+#[test]
+fn numbers_from_the_server_leave_no_gaps() {
+    each_route(|t| {
+        t.table("(id INT AUTO_INCREMENT PRIMARY KEY, line INT)").manifest("load.writers = 1");
+        t.file("a.csv", format!("line\n{}", crate::support::numbered(5000, "{n}\n")));
+        t.run(&["--set", "load.batch_rows=700"]).succeeds();
+        t.selects("SELECT COUNT(*), SUM(id = line) FROM t", &[["5000", "5000"]]);
+    });
+}

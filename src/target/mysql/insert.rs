@@ -13,8 +13,10 @@ use super::write::{Answer, has_default};
 use crate::table::{Column, ColumnType, row};
 use crate::target::{Conflict, Destination, Fault, Outcome, Privilege, Reading, Rows, Written};
 
-/// Larger statements run no faster, and cost the server memory.
-const MAX_VALUES: usize = 16_384;
+/// The server is fastest on statements that fit its cache. Only a long round trip is worth more.
+const VALUES_PER_STATEMENT: usize = 2048;
+const VALUES_PER_MILLISECOND: usize = 4096;
+const MAX_VALUES: usize = 32_768;
 const MAX_BYTES: usize = 1 << 20;
 
 /// Adding to this fails, which is how an expression can stop a statement.
@@ -59,7 +61,9 @@ impl MySqlSession {
 
         let packet = self.shared.server.max_statement_bytes;
         let room = packet.saturating_sub(head.len() + tail.len() + 64);
-        let range = fit(rows, range, columns.len(), room.min(MAX_BYTES));
+        let waited = self.shared.server.round_trip.as_millis() as usize;
+        let values = VALUES_PER_STATEMENT + waited * VALUES_PER_MILLISECOND;
+        let range = fit(rows, range, columns.len(), values.min(MAX_VALUES), room.min(MAX_BYTES));
         let count = range.len();
         let as_text = self.shared.printer.is_some() || has_default(rows.stretch(range.clone()));
         let (tuples, values) = match as_text {
@@ -201,8 +205,14 @@ impl MySqlSession {
 }
 
 /// The first rows that fit one statement. A power of two, so that few statements need preparing.
-fn fit(rows: &Rows, range: Range<usize>, columns: usize, room: usize) -> Range<usize> {
-    let mut count = 1 << range.len().min(MAX_VALUES / columns.max(1)).max(1).ilog2();
+fn fit(
+    rows: &Rows,
+    range: Range<usize>,
+    columns: usize,
+    values: usize,
+    room: usize,
+) -> Range<usize> {
+    let mut count = 1 << range.len().min(values / columns.max(1)).max(1).ilog2();
     // At worst every byte is a quote to double, and every cell is wrapped.
     let size = |count: usize| {
         2 * rows.stretch(range.start..range.start + count).len() + 40 * count * columns
@@ -239,20 +249,34 @@ fn parameters(columns: &[(&Column, Wrap)], rows: &Rows, range: Range<usize>) -> 
     for index in range {
         values.extend(columns.iter().zip(row::cells(rows.get(index))).map(
             |((column, _), cell)| {
-                let digits = || std::str::from_utf8(cell).ok();
-                let number = match column.kind {
-                    _ if cell == row::NULL => Some(Value::NULL),
-                    ColumnType::Integer { min: 0, .. } => {
-                        digits().and_then(|digits| digits.parse().ok()).map(Value::UInt)
-                    }
-                    ColumnType::Integer { .. } => {
-                        digits().and_then(|digits| digits.parse().ok()).map(Value::Int)
-                    }
-                    _ => None,
-                };
-                number.unwrap_or_else(|| Value::Bytes(row::unescape(cell).into_owned()))
+                typed(column, cell)
+                    .unwrap_or_else(|| Value::Bytes(row::unescape(cell).into_owned()))
             },
         ));
     }
     values
+}
+
+/// The cell in the protocol's own form, which spares the server the parsing.
+fn typed(column: &Column, cell: &[u8]) -> Option<Value> {
+    let text = || std::str::from_utf8(cell).ok();
+    match column.kind {
+        _ if cell == row::NULL => Some(Value::NULL),
+        ColumnType::Integer { min: 0, .. } => text()?.parse().ok().map(Value::UInt),
+        ColumnType::Integer { .. } => text()?.parse().ok().map(Value::Int),
+        ColumnType::Date => {
+            let text = text()?;
+            let (year, month, day) = (text.get(..4)?, text.get(5..7)?, text.get(8..)?);
+            Some(Value::Date(
+                year.parse().ok()?,
+                month.parse().ok()?,
+                day.parse().ok()?,
+                0,
+                0,
+                0,
+                0,
+            ))
+        }
+        _ => None,
+    }
 }

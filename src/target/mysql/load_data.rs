@@ -9,9 +9,12 @@ use mysql::prelude::Queryable;
 
 use super::session::MySqlSession;
 use super::sql::{self, Wrap};
-use super::write::Answer;
-use crate::table::ColumnType;
+use super::write::{Answer, has_default};
+use crate::table::{ColumnType, row};
 use crate::target::{Conflict, Destination, Outcome, Rows, Written};
+
+/// Fewer rows than this go faster by INSERT.
+const MIN_ROWS: usize = 64;
 
 impl MySqlSession {
     pub(super) fn load_data(
@@ -21,13 +24,22 @@ impl MySqlSession {
         mut range: Range<usize>,
         offset: i32,
     ) -> Outcome<Written> {
+        let (defaulted, alike) = alike_in_defaults(rows, range.clone());
+        if alike < range.len().min(MIN_ROWS) {
+            return self.insert(to, rows, range, offset);
+        }
+        range.end = range.start + alike;
+        let is_given = |index: usize| {
+            let mut cells = to.columns.iter().zip(row::cells(rows.get(range.start)));
+            cells.any(|(&column, cell)| column == index && cell != row::NULL)
+        };
         let mut columns = to.description.table.columns.iter().enumerate();
-        if columns.any(|(index, column)| column.auto_increment && !to.columns.contains(&index)) {
+        if columns.any(|(index, column)| column.auto_increment && !is_given(index)) {
             // The server reserves 1, 2, 4, … numbers at a time, and wastes those left over.
             range.end = range.start + (1 << (range.len() + 1).ilog2()) - 1;
         }
         let count = range.len();
-        let statement = self.load_data_statement(to, offset);
+        let statement = self.load_data_statement(to, &defaulted, offset);
         if self.rehearse(&format!("{statement} /* {count} rows */")) {
             return Ok(Written { rows: count, skipped: 0 });
         }
@@ -44,12 +56,14 @@ impl MySqlSession {
         answer.map_err(|error| self.classify(error))?.accept(count, Conflict::Refuse)
     }
 
-    fn load_data_statement(&self, to: Destination<'_>, offset: i32) -> String {
+    fn load_data_statement(&self, to: Destination<'_>, defaulted: &[bool], offset: i32) -> String {
         let columns = to.columns.iter().map(|&column| &to.description.table.columns[column]);
         let (mut fields, mut assignments) = (Vec::new(), Vec::new());
         for (index, column) in columns.clone().enumerate() {
             let (name, wrap) = (sql::name(&column.name), Wrap::storing(column, offset));
-            if wrap.is_needed() {
+            if defaulted.get(index) == Some(&true) {
+                fields.push("@unused".to_owned());
+            } else if wrap.is_needed() {
                 assignments.push(format!("{name} = {}", wrap.around(&format!("@field{index}"))));
                 fields.push(format!("@field{index}"));
             } else {
@@ -74,4 +88,16 @@ impl MySqlSession {
             assignments.join(", "),
         )
     }
+}
+
+/// Which cells of the first row ask for their default, and how many rows do just the same. The
+/// statement can leave a column out, but cannot ask for a default row by row.
+fn alike_in_defaults(rows: &Rows, range: Range<usize>) -> (Vec<bool>, usize) {
+    if !has_default(rows.stretch(range.clone())) {
+        return (Vec::new(), range.len());
+    }
+    let of = |index: usize| row::cells(rows.get(index)).map(|cell| cell == row::DEFAULT);
+    let first: Vec<_> = of(range.start).collect();
+    let alike = range.take_while(|&index| of(index).eq(first.iter().copied())).count();
+    (first, alike)
 }

@@ -70,11 +70,8 @@ impl Writing for MySqlSession {
         way: Way,
     ) -> Outcome<Written> {
         let offset = self.fix_offset(&to.description.table)?;
-        // LOAD DATA can neither update a row nor ask for a default.
-        let streams = way == Way::Bulk
-            && to.conflict == Conflict::Refuse
-            && !has_default(rows.stretch(range.clone()));
-        if streams {
+        // LOAD DATA cannot update a row.
+        if way == Way::Bulk && to.conflict == Conflict::Refuse {
             self.load_data(to, rows, range, offset)
         } else {
             self.insert(to, rows, range, offset)
