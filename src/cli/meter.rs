@@ -1,6 +1,7 @@
 //! Shows a run's progress: a bar on a terminal, and a line now and then elsewhere.
 
 use std::io::IsTerminal;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
@@ -15,6 +16,8 @@ const BETWEEN_LINES: Duration = Duration::from_secs(5);
 
 /// Jobs that run side by side share the terminal.
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+/// Of the names beside the bars, which are padded so that the bars line up.
+static LONGEST_NAME: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verbosity {
@@ -52,11 +55,13 @@ pub fn metered<T>(job: &str, verbosity: Verbosity, work: impl FnOnce(&Arc<Progre
     let (working, ended) = channel::bounded::<()>(0);
     std::thread::scope(|scope| {
         scope.spawn(|| {
-            let bar = std::io::stderr().is_terminal().then(|| new_bar(job));
+            let bar = std::io::stderr().is_terminal().then(new_bar);
             let mut last_line = Instant::now();
             while ended.recv_timeout(REDRAW) == Err(RecvTimeoutError::Timeout) {
                 let now = progress.snapshot();
                 if let Some(bar) = &bar {
+                    LONGEST_NAME.fetch_max(job.chars().count(), Ordering::Relaxed);
+                    bar.set_prefix(format!("{job:0$}", LONGEST_NAME.load(Ordering::Relaxed)));
                     bar.set_length(now.total.max(1));
                     bar.set_position(now.done);
                     bar.set_message(describe(now));
@@ -72,10 +77,10 @@ pub fn metered<T>(job: &str, verbosity: Verbosity, work: impl FnOnce(&Arc<Progre
     })
 }
 
-fn new_bar(job: &str) -> ProgressBar {
+fn new_bar() -> ProgressBar {
     let style = ProgressStyle::with_template("{prefix:.bold} {bar:20.cyan/blue} {wide_msg}");
     let style = style.expect("a valid template").progress_chars("━╸─");
-    BARS.add(ProgressBar::new(1).with_style(style).with_prefix(job.to_owned()))
+    BARS.add(ProgressBar::new(1).with_style(style))
 }
 
 fn describe(Snapshot { phase, elapsed, rows, done, total }: Snapshot) -> String {

@@ -40,8 +40,11 @@ pub fn command(jobs: &[PathBuf], has_settings: bool) -> Option<Error> {
 
 /// Clap's tip for an unknown flag is to pass it as a value. Mostly a manifest's key was meant.
 pub fn flag(mut error: clap::Error) -> clap::Error {
+    let takes_job =
+        error.get(ContextKind::Usage).is_some_and(|usage| usage.to_string().contains("JOB"));
     let has_no_better = error.get(ContextKind::SuggestedArg).is_none();
     if error.kind() == ErrorKind::UnknownArgument
+        && takes_job
         && has_no_better
         && error.get(ContextKind::Suggested).is_some()
     {
