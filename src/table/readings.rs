@@ -40,6 +40,8 @@ struct ColumnEvidence {
     /// By [`Reading::side`].
     proofs: [Option<Witness>; 2],
     undecided: Option<Witness>,
+    /// Some value has one reading only, so the proofs rest on more than custom.
+    is_certain: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -57,6 +59,8 @@ struct Witness {
 pub(super) enum Finding {
     Nothing,
     Proves(Reading),
+    /// It has two readings, of which this is the usual one.
+    Presumes(Reading),
     /// It has this reading and the opposite one.
     Undecided(Reading),
 }
@@ -129,7 +133,9 @@ impl Evidence {
     /// splits come.
     pub fn absorb(&mut self, file: u32, split: Evidence) {
         for (column, found) in split.columns.into_iter().enumerate() {
-            let ColumnEvidence { proofs: [first, second], undecided } = self.column(column);
+            let ColumnEvidence { proofs: [first, second], undecided, is_certain } =
+                self.column(column);
+            *is_certain |= found.is_certain;
             let [new_first, new_second] = found.proofs;
             for (kept, new) in
                 [(first, new_first), (second, new_second), (undecided, found.undecided)]
@@ -161,9 +167,22 @@ impl Evidence {
                     )));
                 }
                 ([Some(proof), None] | [None, Some(proof)], _) => {
-                    if !proof.reading.is_given_by(&job.source) {
-                        readings.columns.insert(index, proof.reading);
+                    if proof.reading.is_given_by(&job.source) {
+                        continue;
                     }
+                    if !found.is_certain
+                        && let Some((other, rival)) = self.other_mark(proof.reading)
+                    {
+                        return Err(proof.unsettled(format!(
+                            "column {name} is ambiguous: {} {}, since {} in column {} has {}",
+                            proof.shown,
+                            proof.reading.doubt(),
+                            rival.shown,
+                            table.columns[other].name,
+                            rival.reading.name(),
+                        )));
+                    }
+                    readings.columns.insert(index, proof.reading);
                 }
                 ([None, None], Some(value)) => {
                     return Err(value.unsettled(format!(
@@ -178,9 +197,18 @@ impl Evidence {
         Ok(readings)
     }
 
+    /// A column that is certain to have the other decimal mark, and a value that shows it.
+    fn other_mark(&self, mark: Reading) -> Option<(usize, &Witness)> {
+        let certain = self.columns.iter().enumerate().filter(|(_, found)| found.is_certain);
+        let mut proofs =
+            certain.filter_map(|(at, found)| Some((at, found.proofs[1 - mark.side()].as_ref()?)));
+        proofs.find(|(_, proof)| matches!(proof.reading, Reading::Decimal(_)))
+    }
+
     #[inline]
     pub(super) fn has_decimal_point(&self, column: usize) -> bool {
-        self.columns.get(column).is_some_and(|found| found.proofs[Reading::POINT.side()].is_some())
+        let found = self.columns.get(column);
+        found.is_some_and(|found| found.is_certain && found.proofs[Reading::POINT.side()].is_some())
     }
 
     /// Offsets rise within a split, so its first witness is its earliest.
@@ -193,7 +221,11 @@ impl Evidence {
     ) {
         let (slot, reading) = match finding {
             Finding::Nothing => return,
-            Finding::Proves(reading) => (&mut self.column(column).proofs[reading.side()], reading),
+            Finding::Proves(reading) | Finding::Presumes(reading) => {
+                let found = self.column(column);
+                found.is_certain |= finding == Finding::Proves(reading);
+                (&mut found.proofs[reading.side()], reading)
+            }
             Finding::Undecided(reading) => (&mut self.column(column).undecided, reading),
         };
         slot.get_or_insert_with(|| Witness {

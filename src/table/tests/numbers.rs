@@ -111,3 +111,12 @@ fn floats_take_the_nearest_value() {
         .refuses(&["0.125"], "columns.c.round")
         .refuses(&["99999999.99", "1e8"], "out of range");
 }
+
+#[test]
+fn digits_may_be_full_width_but_not_decorated() {
+    Load::of(decimal(6, 2))
+        .reads(&[("１２３４．５", "1234.50"), ("－７", "-7.00")])
+        .refuses(&["(4)", "4.50-"], "starts with its minus")
+        .refuses(&["$4.50", "4,5 kg", "＄４"], "a unit")
+        .refuses(&["pending"], "columns.c.null");
+}

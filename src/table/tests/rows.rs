@@ -52,12 +52,12 @@ fn a_refusal_says_where_and_quotes_the_value_safely() {
     let load = Load::of(ColumnType::Date).and("n", INT).with(|load| {
         load.mapping.feeds = vec![(0, Feed::Field(1)), (1, Feed::Field(0))];
     });
-    let value = format!("\u{1b}[2J\u{feff}{}", "é".repeat(500));
+    let value = format!("\u{1b}[?J\u{feff}{}", "é".repeat(500));
     let refusal = load.row(0, &[&value, "03/04/2024"], &mut Evidence::default()).unwrap_err();
     assert_eq!((refusal.field, refusal.column), (Some(0), Some(1)));
     assert_eq!(
         refusal.reason,
-        format!(r#""\u{{1b}}[2J\u{{feff}}{}…" is not a number"#, "é".repeat(75))
+        format!(r#""\u{{1b}}[?J\u{{feff}}{}…" is not a number"#, "é".repeat(75))
     );
 }
 

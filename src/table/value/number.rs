@@ -50,14 +50,18 @@ impl Number {
         declared: &str,
         out: &mut Vec<u8>,
     ) -> Result<Finding, Fault> {
+        if text.contains(is_full_width) {
+            let narrow = |c| if is_full_width(c) { (c as u32 - 0xFEE0) as u8 as char } else { c };
+            return self.write(&text.chars().map(narrow).collect::<String>(), typed, declared, out);
+        }
         let point = Numeral::parse(text, DecimalMark::Point);
         if typed || !text.bytes().any(|byte| byte == b'.' || byte == b',') {
-            let numeral = point.or_else(|| self.truth(text)).ok_or_else(not_a_number)?;
+            let numeral = point.or_else(|| self.truth(text)).ok_or_else(|| not_a_number(text))?;
             return self.store(numeral, declared, out).map(|()| Finding::Nothing);
         }
         let comma = Numeral::parse(text, DecimalMark::Comma);
         let shows = match (point, comma) {
-            (None, None) => return Err(not_a_number()),
+            (None, None) => return Err(not_a_number(text)),
             (Some(_), None) => Some(Reading::POINT),
             (None, Some(_)) => Some(Reading::COMMA),
             (Some(point), Some(comma)) => self.usual_reading(text, point, comma),
@@ -73,7 +77,11 @@ impl Number {
         let could_be_grouped = other.is_some() && self.known.given.is_none();
         self.store(numeral, declared, out)
             .map_err(|fault| if could_be_grouped { fault.or_grouped() } else { fault })?;
-        Ok(if shows == Some(reading) { Finding::Proves(reading) } else { Finding::Nothing })
+        Ok(match shows == Some(reading) {
+            true if could_be_grouped => Finding::Presumes(reading),
+            true => Finding::Proves(reading),
+            false => Finding::Nothing,
+        })
     }
 
     /// Files with semicolons come from places that write decimal commas.
@@ -183,8 +191,26 @@ impl Number {
     }
 }
 
-fn not_a_number() -> Fault {
-    Fault::new("is not a number").help(Help::Null)
+/// The forms of ASCII that East Asian keyboards type.
+fn is_full_width(character: char) -> bool {
+    ('！'..='～').contains(&character)
+}
+
+/// What holds digits is a value, and would be lost if it were listed as a marker for NULL.
+fn not_a_number(text: &str) -> Fault {
+    let has_digits = |text: &str| text.contains(|c: char| c.is_ascii_digit());
+    let core = text.trim_matches(|c: char| !c.is_ascii_digit());
+    let holds_number =
+        [DecimalMark::Point, DecimalMark::Comma].iter().any(|&m| Numeral::parse(core, m).is_some());
+    if !has_digits(text) {
+        Fault::new("is not a number").help(Help::Null)
+    } else if !holds_number {
+        Fault::new("is not a number")
+    } else if text.ends_with('-') || text.starts_with('(') && text.ends_with(')') {
+        Fault::new("is not a number: a negative one starts with its minus")
+    } else {
+        Fault::new("is not a number: it has a unit, a symbol or other text beside its digits")
+    }
 }
 
 fn parse<T: FromStr>(text: &[u8]) -> Option<T> {
