@@ -20,6 +20,7 @@ pub fn stop_flag() -> Arc<AtomicBool> {
             );
             let _ = flag::register(signal, stop.clone());
         }
+        crate::source::stop_reading_on(stop.clone());
         stop
     });
     STOP.clone()

@@ -3,6 +3,7 @@
 mod local;
 pub(super) mod object;
 mod temp;
+mod wait;
 
 use std::io::{self, Read};
 use std::ops::Range;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 pub(super) use local::LocalFile;
 pub(super) use temp::Spool;
 pub use temp::TempDir;
+pub use wait::stop_reading_on;
 
 use crate::error::Error;
 use object::Object;
@@ -93,6 +95,7 @@ pub(super) fn read_up_to(
     buffer: &mut [u8],
     range: Range<u64>,
 ) -> io::Result<usize> {
+    wait::check_stop()?;
     if range.is_empty() {
         return bytes.check_unchanged().map(|()| 0);
     }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
+use super::wait::unless_stopped;
 use super::{Bytes, carry, local};
 use crate::error::{Error, Result};
 use crate::manifest::Job;
@@ -95,7 +96,9 @@ impl Spool {
         if let Some(spool) = &*kept {
             return Ok(spool.clone());
         }
-        Ok(kept.insert(Arc::new(Self::fill(io::stdin().lock(), temp_dir)?)).clone())
+        let temp_dir = temp_dir.clone();
+        let spool = unless_stopped(move || Self::fill(io::stdin().lock(), &temp_dir))?;
+        Ok(kept.insert(Arc::new(spool)).clone())
     }
 
     /// All that a named pipe gives. It is not read again while an earlier spool of it is in use.
@@ -106,7 +109,8 @@ impl Spool {
         if let Some(spool) = in_use {
             return Ok(spool);
         }
-        let spool = Arc::new(Self::fill(File::open(path)?, temp_dir)?);
+        let (pipe, temp_dir) = (path.to_owned(), temp_dir.clone());
+        let spool = Arc::new(unless_stopped(move || Self::fill(File::open(pipe)?, &temp_dir))?);
         PIPES.lock().push((path.to_owned(), Arc::downgrade(&spool)));
         Ok(spool)
     }

@@ -8,7 +8,9 @@ use quick_xml::XmlVersion;
 use quick_xml::events::{BytesStart, Event};
 use zip::{CompressionMethod, ZipArchive};
 
+use crate::error::Error;
 use crate::source::Seekable;
+use crate::source::store::carry;
 
 pub struct Archive {
     content: Seekable,
@@ -30,6 +32,16 @@ pub fn damaged(reason: impl ToString) -> io::Error {
 
 pub fn refused(reason: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, reason.into())
+}
+
+/// A failure of the disk or store, or an interrupt, says nothing about the workbook.
+fn unreadable(error: &io::Error) -> io::Error {
+    match (error.get_ref().and_then(|inner| inner.downcast_ref::<Error>()), error.raw_os_error()) {
+        (Some(carried), _) => carry(carried.clone()),
+        (_, Some(code)) => io::Error::from_raw_os_error(code),
+        _ if error.kind() == io::ErrorKind::InvalidData => refused(error.to_string()),
+        _ => damaged(error),
+    }
 }
 
 impl Archive {
@@ -58,7 +70,10 @@ impl Archive {
     pub fn part(&self, name: &str) -> io::Result<Part> {
         let index = self.find(name).ok_or_else(|| damaged(format!("it lacks {name}")))?;
         let mut members = self.members.clone();
-        let member = members.by_index_raw(index).map_err(damaged)?;
+        let member = members.by_index_raw(index).map_err(|error| match error {
+            zip::result::ZipError::Io(error) => unreadable(&error),
+            _ => damaged(error),
+        })?;
         let mut content = self.content.clone();
         content.seek(SeekFrom::Start(member.data_start().unwrap_or_default()))?;
         let stored = content.take(member.compressed_size());
@@ -93,9 +108,11 @@ impl Archive {
             if xml.get_ref().limit() == 0 || depth > MAX_DEPTH {
                 return Err(damaged(format!("{name} has an endless element")));
             }
-            match event.map_err(damaged)? {
-                Event::Eof => return Ok(()),
-                event => visit(&event)?,
+            match event {
+                Ok(Event::Eof) => return Ok(()),
+                Ok(event) => visit(&event)?,
+                Err(quick_xml::Error::Io(error)) => return Err(unreadable(&error)),
+                Err(error) => return Err(damaged(error)),
             }
         }
     }

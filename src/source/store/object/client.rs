@@ -15,6 +15,7 @@ use super::settings::{Settings, is_plain_name, unreadable};
 use super::{Object, ObjectUrl, Service, Variables};
 use crate::error::{Error, Result};
 use crate::source::store::carry;
+use crate::source::store::wait::unless_stopped;
 
 const SIGNATURE_LIFE_SECONDS: u64 = 900;
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
@@ -101,6 +102,11 @@ impl Client {
 
     /// The object under exactly this key, if there is one.
     pub fn object(self: &Arc<Self>, key: &str) -> io::Result<Option<Object>> {
+        let (client, key) = (self.clone(), key.to_owned());
+        unless_stopped(move || client.head(&key))
+    }
+
+    fn head(self: &Arc<Self>, key: &str) -> io::Result<Option<Object>> {
         self.retry(|| {
             let reply = match self.send(Method::Head, key, &[], &[]) {
                 Err(Failure::Refused { status: 404, .. }) => return Ok(None),
@@ -197,7 +203,7 @@ impl Client {
         .into()
     }
 
-    fn explain(&self, failure: Failure) -> io::Error {
+    pub(super) fn explain(&self, failure: Failure) -> io::Error {
         let host = self.bucket.lock().base_url().authority().to_owned();
         let (status, code) = match failure {
             Failure::Final(error) => return error,

@@ -9,6 +9,7 @@ use rusty_s3::Method;
 
 use super::client::{Failure, misbehaved};
 use super::{Client, Object, Service};
+use crate::source::store::wait::unless_stopped;
 
 const LARGEST_PAGE: u64 = 32 << 20;
 
@@ -41,17 +42,21 @@ impl Client {
         });
         let mut visited = HashSet::new();
         while let Some(cursor) = next {
+            if !visited.insert(cursor.clone()) {
+                let fault = misbehaved("gives the same page of its listing again and again");
+                return Err(self.explain(fault));
+            }
+            let (client, prefix) = (self.clone(), prefix.to_owned());
             let entries;
-            (entries, next) = self.retry(|| match self.page(prefix, deep, &cursor) {
-                Ok((_, Some(next))) if !visited.insert(next.clone()) => {
-                    Err(misbehaved("gives the same page of its listing again and again"))
-                }
-                Err(Failure::Refused { status: 400 | 501, .. })
-                    if cursor == Cursor::Token(None) =>
-                {
-                    Ok((Vec::new(), Some(Cursor::Marker(None))))
-                }
-                page => page,
+            (entries, next) = unless_stopped(move || {
+                client.retry(|| match client.page(&prefix, deep, &cursor) {
+                    Err(Failure::Refused { status: 400 | 501, .. })
+                        if cursor == Cursor::Token(None) =>
+                    {
+                        Ok((Vec::new(), Some(Cursor::Marker(None))))
+                    }
+                    page => page,
+                })
             })?;
             entries.into_iter().for_each(&mut *visit);
         }

@@ -12,6 +12,7 @@ use rusty_s3::Method;
 
 use super::Object;
 use super::client::{Failure, header, misbehaved};
+use crate::source::store::wait::unless_stopped;
 use crate::source::store::{Bytes, changed, joined};
 
 /// What one request for read-ahead fetches.
@@ -46,9 +47,11 @@ impl Object {
     }
 
     fn fetch(&self, range: Range<u64>) -> io::Result<Vec<u8>> {
-        let mut bytes = vec![0; (range.end - range.start) as usize];
-        self.fill(&mut bytes, range.start)?;
-        Ok(bytes)
+        let object = self.clone();
+        unless_stopped(move || {
+            let mut bytes = vec![0; (range.end - range.start) as usize];
+            object.fill(&mut bytes, range.start).map(|()| bytes)
+        })
     }
 
     /// A reply that is cut short is taken up where it stopped.
@@ -223,9 +226,16 @@ impl OpenObject {
         let helpers = (buffer.len() / PART as usize).min(PARTS_PER_READER - 1);
         let permits: Vec<_> = (0..helpers).map_while(|_| Permit::take()).collect();
         let share = buffer.len().div_ceil(permits.len() + 1);
+        let fill = |share: &mut [u8], offset: u64| {
+            for (part, at) in share.chunks_mut(PART as usize).zip((offset..).step_by(PART as usize))
+            {
+                part.copy_from_slice(&self.object.fetch(at..at + part.len() as u64)?);
+            }
+            Ok(())
+        };
         thread::scope(|scope| {
             let fills: Vec<_> = (buffer.chunks_mut(share).zip((offset..).step_by(share)))
-                .map(|(part, offset)| scope.spawn(move || self.object.fill(part, offset)))
+                .map(|(part, offset)| scope.spawn(move || fill(part, offset)))
                 .collect();
             fills.into_iter().try_for_each(|fill| joined(fill.join()))
         })
