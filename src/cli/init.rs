@@ -9,7 +9,7 @@ use regex::Regex;
 use super::output;
 use crate::error::{Error, Result};
 use crate::manifest::{Address, ColumnFeed, Format, Job, Sheet, SourcePath, Target, Tls};
-use crate::source::infer::{Inference, create_table, identifier, infer};
+use crate::source::infer::{Inference, Marks, create_table, identifier, infer};
 use crate::source::{self, SourceFile};
 
 const PASSWORD_VARIABLE: &str = "DATABASE_PASSWORD";
@@ -36,6 +36,12 @@ pub struct Args {
     /// If it is not one of , ; | and tab
     #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     delimiter: Option<String>,
+    /// What encloses a field, or '' for nothing
+    #[arg(long, value_parser = parse_mark, value_name = "CHARACTER")]
+    quote: Option<Mark>,
+    /// A backslash for a database's dump, or '' if backslashes are text
+    #[arg(long, value_parser = parse_mark, value_name = "CHARACTER")]
+    escape: Option<Mark>,
     /// Whether the first row of the table names the fields
     #[arg(long, value_name = "true|false", hide_possible_values = true)]
     header: Option<bool>,
@@ -51,6 +57,17 @@ fn parse_format(word: &str) -> Result<(&'static str, Format), &'static str> {
     formats.into_iter().find(|(name, _)| *name == word).ok_or("no such format")
 }
 
+/// Under this name, clap does not take it for a value that may be left out.
+type Mark = Option<u8>;
+
+fn parse_mark(text: &str) -> Result<Mark, &'static str> {
+    match *text.as_bytes() {
+        [] => Ok(None),
+        [mark] if mark.is_ascii_punctuation() => Ok(Some(mark)),
+        _ => Err("give one punctuation mark, or '' for none"),
+    }
+}
+
 fn parse_encoding(label: &str) -> Result<&'static Encoding, &'static str> {
     Encoding::for_label_no_replacement(label.as_bytes()).ok_or("no such encoding")
 }
@@ -64,7 +81,7 @@ fn manifest(args: &Args) -> Result<String> {
     let mut job = job(args);
     let files = source::list(&job)?;
     job.target.table = args.table.clone().unwrap_or_else(|| table_name(&files));
-    let found = infer(&files, job)?;
+    let found = infer(&files, job, Marks { quote: args.quote, escape: args.escape })?;
 
     let mut toml = Toml::default();
     toml.comment(&format!("Written by `loadrun init` from {} rows.", found.rows));
@@ -172,6 +189,19 @@ fn write_source(toml: &mut Toml, args: &Args, found: &Inference) {
     }
     if let Some(delimiter) = &source.delimiter {
         toml.key("delimiter", quoted(&String::from_utf8_lossy(delimiter)));
+    }
+    let mark = |mark: Mark| quoted(&String::from_utf8_lossy(mark.as_slice()));
+    if source.quote != Some(b'"') {
+        toml.key("quote", mark(source.quote));
+    }
+    if source.escape.is_some() {
+        toml.key("escape", mark(source.escape));
+    }
+    if source.null == [r"\N"] {
+        toml.comment(
+            "A database's dump: NULL is spelled out, and an empty field is an empty string.",
+        );
+        toml.key("null", r"['\N']");
     }
     if let Some(title) = found.title.as_ref().filter(|_| source.skip_lines > 0) {
         toml.comment(&format!("Titles, starting with: {title:.60}"));

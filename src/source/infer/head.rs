@@ -79,8 +79,15 @@ pub fn find(rows: &[Row], wanted: Option<bool>) -> Head {
     }
 
     let is_title = |row: &&Row| {
-        let lone_text = row.filled().count() == 1 && !row.filled().any(is_value);
-        lone_text && width > 1 && row.cells.len() == 1
+        let lone_text = row.filled().count() == 1
+            && !row.filled().any(|cell| is_value(cell) || is_nothing(cell));
+        // A spreadsheet fills a title up with empty cells.
+        let heads_values = || {
+            let full = rows.iter().filter(|row| row.filled().count() > 1);
+            let mut below = full.map(|other| other.cells.get(row.extent() - 1));
+            fullest > 2 && below.all(|cell| cell.is_some_and(|cell| is_value(cell.trim())))
+        };
+        lone_text && width > 1 && (row.cells.len() == 1 || heads_values())
     };
     let titles = rows.iter().take_while(is_title).count();
     // Without proof of a header, a sparse row above it is a title only if it is unlike data.

@@ -1,6 +1,7 @@
 //! What files hold, found without a table: how to read them, and columns that would hold them.
 
 mod create;
+mod dump;
 mod head;
 mod names;
 mod outline;
@@ -9,6 +10,7 @@ mod profile;
 mod tests;
 
 pub use self::create::{Create, create_table};
+pub use self::dump::Marks;
 pub use self::names::identifier;
 use self::outline::{Outline, numbered, outline};
 pub use self::profile::Inferred;
@@ -44,10 +46,17 @@ pub struct InferredColumn {
 }
 
 /// Reads every row of `files`. What `job.source` already says is taken as given.
-pub fn infer(files: &[SourceFile], mut job: Job) -> Result<Inference> {
-    let mut outlines = Vec::new();
-    for file in files {
-        outlines.extend(outline(file, &mut job)?);
+pub fn infer(files: &[SourceFile], mut job: Job, marks: Marks) -> Result<Inference> {
+    job.source.quote = marks.quote.unwrap_or(job.source.quote);
+    job.source.escape = marks.escape.unwrap_or(job.source.escape);
+    let outline_all = |job: &mut Job| -> Result<Vec<_>> {
+        files.iter().filter_map(|file| outline(file, job).transpose()).collect()
+    };
+    let given_delimiter = job.source.delimiter.clone();
+    let mut outlines = outline_all(&mut job)?;
+    if dump::settle(files, &mut job, marks)? {
+        job.source.delimiter = given_delimiter;
+        outlines = outline_all(&mut job)?;
     }
     let found = read_all(files, &outlines, job.clone())?;
     if found.bad_rows == 0 || !outlines.iter().any(|outline| outline.trailing) {
@@ -85,8 +94,9 @@ fn read_all(files: &[SourceFile], outlines: &[Outline], mut job: Job) -> Result<
     for file in files {
         inference.read(file, &table, &mut profiles)?;
     }
+    let commas = profiles.iter().any(Profile::has_decimal_commas);
     for (column, profile) in table.columns.into_iter().zip(profiles) {
-        let (kind, doubt) = profile.infer(&column.name, &inference.job);
+        let (kind, doubt) = profile.infer(&column.name, &inference.job, commas);
         inference.columns.push(InferredColumn { name: column.name, kind, doubt });
     }
     Ok(inference)

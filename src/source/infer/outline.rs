@@ -35,7 +35,11 @@ pub fn outline(file: &SourceFile, job: &mut Job) -> Result<Option<Outline>> {
     if rows.is_empty() {
         return Ok(None);
     }
-    let head = head::find(&rows, job.source.header);
+    let mut head = head::find(&rows, job.source.header);
+    // Dumps seldom have a header, so it takes proof.
+    if head.guessed && job.source.escape.is_some() {
+        head = head::find(&rows, Some(false));
+    }
     let title = rows.drain(..head.titles).next().map(|row| row.cells.join(" ").trim().to_owned());
     if format == Format::Xlsx {
         drop_empty_columns(&mut rows);

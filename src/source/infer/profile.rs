@@ -66,6 +66,10 @@ pub struct Profile {
     whole: usize,
     scale: usize,
     mark: Option<char>,
+    /// A number has a point that cannot group thousands.
+    shows_point: bool,
+    /// Whether a value has a comma that cannot group them. `None` once one is no number.
+    shows_comma: Option<bool>,
     range: (i128, i128),
     /// The most digits after the second.
     fraction: usize,
@@ -119,6 +123,8 @@ impl Default for Profile {
             whole: 0,
             scale: 0,
             mark: None,
+            shows_point: false,
+            shows_comma: Some(false),
             range: (0, 0),
             fraction: 0,
         }
@@ -134,7 +140,7 @@ impl Profile {
             FieldKind::Null | FieldKind::Absent => return,
             FieldKind::Bare if is_marker() => return,
             // Some programs quote every field, even those that hold nothing.
-            FieldKind::Quoted if bytes.is_empty() && !typed => return,
+            FieldKind::Quoted if bytes.is_empty() && !typed && is_marker() => return,
             _ => {}
         }
         self.values += 1;
@@ -149,6 +155,15 @@ impl Profile {
             self.chars = self.chars.max(text.chars().count());
         }
         self.ascii &= text.is_ascii();
+        let is_numeric = |c: char| c.is_ascii_digit() || c.is_whitespace() || "+-.,".contains(c);
+        self.shows_comma = self.shows_comma.filter(|_| text.chars().all(is_numeric)).map(|shown| {
+            shown
+                || text
+                    .split_once(',')
+                    .is_some_and(|(_, fraction)| (1..3).contains(&fraction.len()))
+        });
+
+        self.shows_point |= field.kind == FieldKind::Typed;
 
         let is_string = typed && field.kind == FieldKind::Quoted;
         let commas = !typed && parsers.source.delimiter.as_deref() == Some(b";");
@@ -182,6 +197,8 @@ impl Profile {
         if !fraction.is_empty() && self.mark.replace(mark).is_some_and(|other| other != mark) {
             return false;
         }
+        let could_group = fraction.len() == 3 && whole.len() <= 3 && whole != "0";
+        self.shows_point |= mark == '.' && !fraction.is_empty() && !could_group;
         self.whole = self.whole.max(whole.len());
         self.scale = self.scale.max(fraction.len());
         let number = text.parse().unwrap_or(i128::MAX);
@@ -208,8 +225,13 @@ impl Profile {
             }
     }
 
+    pub fn has_decimal_commas(&self) -> bool {
+        self.shows_comma == Some(true)
+    }
+
     /// The column's type and, if only a key is lacking for a better one, a sentence that names it.
-    pub fn infer(&self, name: &str, job: &Job) -> (Inferred, Option<String>) {
+    /// `commas` says that some column [has decimal commas](Self::has_decimal_commas).
+    pub fn infer(&self, name: &str, job: &Job, commas: bool) -> (Inferred, Option<String>) {
         let Self { chars, bytes, ascii, whole, scale, fraction, range: (min, max), .. } = *self;
         let text = Inferred::Text { chars, bytes, ascii };
         let is = |wanted| self.candidates.iter().find(|(candidate, _)| *candidate == wanted);
@@ -219,6 +241,13 @@ impl Profile {
         };
         if let Err(doubt) = evidence.settle(&candidate.table(name), job) {
             return (text, Some(format!("Kept as text, since {}; {}.", doubt.message, doubt.help)));
+        }
+        if commas && self.mark == Some('.') && !self.shows_point {
+            let doubt = format!(
+                "Kept as text, since the points in column {name} could group thousands. For a \
+                 number, change its type and set `source.decimal`."
+            );
+            return (text, Some(doubt));
         }
         let inferred = match candidate {
             _ if self.values == 0 => text,

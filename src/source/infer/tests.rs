@@ -1,11 +1,16 @@
 use super::Inferred::{self, *};
-use super::{Inference, infer};
+use super::{Inference, Marks, infer};
+use crate::error::Result;
 use crate::source::SourceFile;
 use crate::source::testing::Trial;
 
-fn inferred(name: &str, content: &str) -> Inference {
+fn tried(name: &str, content: &str) -> Result<Inference> {
     let trial = Trial::new("unused", "");
-    infer(&[SourceFile::local(trial.write(name, content)).unwrap()], trial.job.clone()).unwrap()
+    infer(&[SourceFile::local(trial.write(name, content))?], trial.job.clone(), Marks::default())
+}
+
+fn inferred(name: &str, content: &str) -> Inference {
+    tried(name, content).unwrap()
 }
 
 /// Of a column of these values, which have spaces between them, in a file with this delimiter.
@@ -19,7 +24,8 @@ fn kind(delimiter: char, values: &str) -> (Option<Inferred>, Option<String>) {
 #[test]
 fn each_type_holds_all_of_its_values() {
     for (values, expected) in [
-        (r#"7  -3 \N "" "12""#, Integer { min: -3, max: 12 }),
+        (r#"7  -3 "" "12""#, Integer { min: -3, max: 12 }),
+        (r"7 \N", Integer { min: 0, max: 7 }),
         ("18446744073709551615", Integer { min: 0, max: u64::MAX.into() }),
         ("-1 18446744073709551615", Decimal { whole: 20, scale: 0 }),
         ("1.234 100", Decimal { whole: 3, scale: 3 }),
@@ -45,6 +51,7 @@ fn what_a_type_would_change_stays_text() {
         "1 +15551234",
         "1 _2",
         "1 NA",
+        r"1  \N",
         "1 12E3",
         "1 1.",
         "1 1e-400",
@@ -99,6 +106,8 @@ fn delimiter_titles_and_header_are_found() {
         ("Sales, March\n\nDay\tSum\tNote\n2024-03-05\t1\ta, b\n", "\t", 2, "day sum note", 1),
         ("Sales,,\nAs of:,2024-03-05,\na,b,c\n1,2,3\n4,5,\n", ",", 2, "a b c", 2),
         ("Sales\n1,2\n3,4\n", ",", 1, "c1 c2", 2),
+        ("Sales||\n||\n1|a|b\n2|c|d\n", "|", 2, "c1 c2 c3", 2),
+        ("Ann||\nBo|1|b\nCy|2|d\n", "|", 0, "c1 c2 c3", 3),
         ("x,\ny,2\nz,3\n", ",", 0, "c1 c2", 3),
         ("sep=;\na;b\n1;2\n", ";", 0, "a b", 1),
         (",a,b\n0,x,y\n1,z,w\n", ",", 0, "c1 a b", 2),
@@ -123,5 +132,43 @@ fn delimiter_titles_and_header_are_found() {
             "{content}"
         );
         assert_eq!((found.rows, found.bad_rows), (rows, 0), "{content}");
+    }
+}
+
+#[test]
+fn points_beside_decimal_commas_may_group_thousands() {
+    let first = |content| inferred("a.txt", content).columns.remove(0);
+    let open = first("12.000|0,75\n3|1.234,50\n");
+    assert!(matches!(open.kind, Text { .. }) && open.doubt.unwrap().contains("source.decimal"));
+    assert_eq!(first("12.000|0,75\n3.5|2\n").kind, Decimal { whole: 2, scale: 3 });
+    assert_eq!(first("12.000|1,750\n3|2\n").kind, Decimal { whole: 2, scale: 3 });
+}
+
+#[test]
+fn dumps_are_told_from_ordinary_text() {
+    for (content, quoted, escaped, rows) in [
+        ("1\t\\N\n2\ta\\\nb\n", false, true, 2),
+        ("ann\t\\N\nbo\t\"big\" nail\n", false, true, 2),
+        ("1\t\\N\n2\t\"a\\\"b\"\n", true, true, 2),
+        ("1,\\N\n2,\"a\\\"b\"\n", true, true, 2),
+        ("1\t\\N\n2\tC:\\Users\\tom\n", true, false, 2),
+        ("1,C:\\temp\n", true, false, 1),
+        ("1\ta\n2\t\n", true, false, 2),
+    ] {
+        let found = inferred("a.txt", content);
+        let source = found.job.source;
+        assert_eq!(
+            (source.quote.is_some(), source.escape.is_some(), source.null == [r"\N"]),
+            (quoted, escaped, escaped),
+            "{content}"
+        );
+        assert_eq!((found.rows, found.bad_rows), (rows, 0), "{content}");
+    }
+    for (content, flag) in [
+        ("1\tC:\\temp\n", "--escape"),
+        ("1,\\N\n2,C:\\temp\n", "--escape"),
+        ("1\t\\N\n2\t\"a\"\n", "--quote"),
+    ] {
+        assert!(tried("a.txt", content).err().unwrap().help.unwrap().contains(flag), "{content}");
     }
 }
