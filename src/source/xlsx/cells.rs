@@ -8,6 +8,7 @@ use quick_xml::events::{BytesStart, Event};
 use super::part::{damaged, refused};
 use super::rows::MAX_ROW_BYTES;
 use super::string::{Characters, unescape};
+use super::usual::UsualCell;
 use super::workbook::Workbook;
 use crate::table::FieldKind;
 
@@ -62,18 +63,45 @@ impl Cells {
     pub fn read(&mut self, xml: &[u8], workbook: &Workbook) -> io::Result<()> {
         self.cells.clear();
         self.text.clear();
-        let xml = simdutf8::basic::from_utf8(xml).map_err(damaged)?;
+        let mut xml = simdutf8::basic::from_utf8(xml).map_err(damaged)?;
+        let mut next_column = 0;
+        while !xml.is_empty() {
+            let Some(cell) = UsualCell::starting(xml) else {
+                xml = self.parse_cell(xml, &mut next_column, workbook)?;
+                continue;
+            };
+            let mut tag = Tag::at(next_column);
+            for (name, value) in cell.attributes {
+                value.map_or(Ok(()), |value| tag.set(name, value))?;
+            }
+            tag.follow(&mut next_column)?;
+            self.add(&tag, cell.text, workbook)?;
+            xml = cell.rest;
+        }
+        Ok(())
+    }
+
+    /// Reads up to the end of the next cell, and returns what follows.
+    fn parse_cell<'a>(
+        &mut self,
+        xml: &'a str,
+        next_column: &mut usize,
+        workbook: &Workbook,
+    ) -> io::Result<&'a str> {
         let mut reader = quick_xml::Reader::from_str(xml);
-        let (mut tag, mut next_column) = (Tag::default(), 0);
+        let mut tag = Tag::default();
         loop {
             let event = reader.read_event().map_err(damaged)?;
             match &event {
                 Event::Start(element) | Event::Empty(element) => {
                     match element.local_name().into_inner() {
                         "c" => {
-                            tag = Tag::read(element, next_column)?;
-                            next_column = tag.column + 1;
+                            tag = Tag::read(element, *next_column)?;
+                            tag.follow(next_column)?;
                             self.characters.text.clear();
+                            if matches!(event, Event::Empty(_)) {
+                                return Ok(&xml[xml.len() - reader.get_ref().len()..]);
+                            }
                         }
                         "f" => tag.formula = true,
                         // Some writers give an inline text twice, first as a value.
@@ -82,18 +110,21 @@ impl Cells {
                     }
                 }
                 Event::End(element) if element.local_name().into_inner() == "c" => {
-                    self.add(&tag, workbook)?;
+                    let text = std::mem::take(&mut self.characters.text);
+                    self.add(&tag, &text, workbook)?;
+                    self.characters.text = text;
+                    return Ok(&xml[xml.len() - reader.get_ref().len()..]);
                 }
-                Event::Eof => return Ok(()),
+                Event::Eof => return Ok(""),
                 _ => {}
             }
             self.characters.feed(&event)?;
         }
     }
 
-    fn add(&mut self, tag: &Tag, workbook: &Workbook) -> io::Result<()> {
+    fn add(&mut self, tag: &Tag, text: &str, workbook: &Workbook) -> io::Result<()> {
         let (start, out) = (self.text.len(), &mut self.text);
-        let stored = self.characters.text.trim_ascii();
+        let stored = text.trim_ascii();
         let (mut kind, mut fault) = (FieldKind::Typed, None);
         let placeholder = stored.is_empty() || workbook.uncomputed && stored == "0";
         match tag.content {
@@ -102,7 +133,7 @@ impl Cells {
             }
             Content::Text => {
                 kind = FieldKind::Quoted;
-                unescape(&self.characters.text, out);
+                unescape(text, out);
             }
             _ if stored.is_empty() => {}
             Content::SharedText => {
@@ -137,27 +168,43 @@ impl Cells {
 }
 
 impl Tag {
+    fn at(column: usize) -> Self {
+        Self { column, ..Self::default() }
+    }
+
     fn read(element: &BytesStart<'_>, next_column: usize) -> io::Result<Self> {
-        let mut tag = Self { column: next_column, ..Self::default() };
+        let mut tag = Self::at(next_column);
         for attribute in element.attributes().with_checks(false) {
             let attribute = attribute.map_err(damaged)?;
-            match (attribute.key.into_inner(), &*attribute.value) {
-                ("r", address) => tag.column = column_of(address).unwrap_or(MAX_COLUMNS),
-                ("s", style) => tag.style = style.parse().map_err(damaged)?,
-                ("t", "n" | "") => tag.content = Content::Number,
-                ("t", "s") => tag.content = Content::SharedText,
-                ("t", "str" | "inlineStr") => tag.content = Content::Text,
-                ("t", "b") => tag.content = Content::Boolean,
-                ("t", "d") => tag.content = Content::IsoDate,
-                ("t", "e") => tag.content = Content::Error,
-                ("t", other) => return Err(damaged(format!("a cell has the type {other:.40?}"))),
-                _ => {}
-            }
-        }
-        if !(next_column..MAX_COLUMNS).contains(&tag.column) {
-            return Err(damaged("a cell is out of order, or beyond the last column"));
+            tag.set(attribute.key.into_inner(), &attribute.value)?;
         }
         Ok(tag)
+    }
+
+    #[inline(always)]
+    fn set(&mut self, attribute: &str, value: &str) -> io::Result<()> {
+        match (attribute, value) {
+            ("r", address) => self.column = column_of(address).unwrap_or(MAX_COLUMNS),
+            ("s", style) => self.style = style.parse().map_err(damaged)?,
+            ("t", "n" | "") => self.content = Content::Number,
+            ("t", "s") => self.content = Content::SharedText,
+            ("t", "str" | "inlineStr") => self.content = Content::Text,
+            ("t", "b") => self.content = Content::Boolean,
+            ("t", "d") => self.content = Content::IsoDate,
+            ("t", "e") => self.content = Content::Error,
+            ("t", other) => return Err(damaged(format!("a cell has the type {other:.40?}"))),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Moves `next_column` past this cell.
+    fn follow(&self, next_column: &mut usize) -> io::Result<()> {
+        if !(*next_column..MAX_COLUMNS).contains(&self.column) {
+            return Err(damaged("a cell is out of order, or beyond the last column"));
+        }
+        *next_column = self.column + 1;
+        Ok(())
     }
 }
 

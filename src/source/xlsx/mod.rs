@@ -12,6 +12,7 @@ mod sheet;
 mod string;
 #[cfg(test)]
 mod tests;
+mod usual;
 mod workbook;
 
 use std::sync::Arc;

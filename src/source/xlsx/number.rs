@@ -4,6 +4,7 @@ use std::io::Write;
 
 use jiff::SignedDuration;
 use jiff::civil::{Date, date};
+use jiff::fmt::temporal::DateTimePrinter;
 
 use crate::source::typed::append;
 
@@ -85,8 +86,19 @@ impl Shown {
             Self::Padded(width) if whole && digits == stored => {
                 append(out, format_args!("{stored:0>width$}"));
             }
-            Self::Number | Self::Padded(_) if whole => out.extend_from_slice(stored.as_bytes()),
-            Self::Number | Self::Padded(_) => append(out, significant(number()?)),
+            Self::Number | Self::Padded(_) if whole || is_as_shown(digits) => {
+                out.extend_from_slice(stored.as_bytes());
+            }
+            Self::Number | Self::Padded(_) => {
+                // Excel stores 17 digits of a number that was typed with few.
+                let (number, mut buffer) = (number()?, zmij::Buffer::new());
+                match buffer.format(number) {
+                    short if is_as_shown(short.trim_start_matches('-')) => {
+                        out.extend_from_slice(short.as_bytes());
+                    }
+                    _ => append(out, significant(number)),
+                }
+            }
             _ => return self.spell_days(number()?, from_1904, out),
         }
         Ok(())
@@ -103,13 +115,25 @@ impl Shown {
             return Ok(());
         }
         let date = calendar(day, from_1904);
-        append(out, date.ok_or_else(|| format!("{days} is formatted as a date, but is none"))?);
+        let date = date.ok_or_else(|| format!("{days} is formatted as a date, but is none"))?;
+        DateTimePrinter::new().print_date(&date, &mut *out).map_err(|error| error.to_string())?;
         if time != 0 || self != Self::Date {
             out.push(b' ');
             clock(time, out);
         }
         Ok(())
     }
+}
+
+/// Whether these are the digits of a fraction that [`significant`] would leave as they are.
+fn is_as_shown(digits: &str) -> bool {
+    let digits = digits.as_bytes();
+    let Some(point) = digits.iter().position(|byte| !byte.is_ascii_digit()) else { return false };
+    let (whole, fraction) = digits.split_at(point);
+    digits.len() <= DIGITS + 1
+        && matches!(whole, [b'0'] | [b'1'..=b'9', ..])
+        && matches!(fraction, [b'.', .., b'1'..=b'9'])
+        && fraction[1..].iter().all(u8::is_ascii_digit)
 }
 
 fn significant(number: f64) -> f64 {
@@ -191,6 +215,19 @@ mod tests {
             assert_eq!(spelled(shown, stored, false).as_deref(), Some(text));
         }
         assert_eq!(spelled(Date, "43894", true).unwrap(), "2024-03-05");
+    }
+
+    #[test]
+    fn short_cuts_give_the_same_digits() {
+        let mut random = fastrand::Rng::with_seed(5);
+        for _ in 0..5000 {
+            let number =
+                (random.i64(..) >> random.u32(..64)) as f64 / 10_f64.powi(random.i32(0..19));
+            let expected = super::significant(number).to_string();
+            for stored in [format!("{number:?}"), format!("{number:.16E}")] {
+                assert_eq!(spelled(Number, &stored, false).unwrap(), expected, "{stored}");
+            }
+        }
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::ops::Range;
 
-use memchr::memmem;
+use memchr::memmem::{self, Finder};
 use quick_xml::events::BytesStart;
 
 use super::part::{Part, attribute, damaged, refused};
@@ -71,12 +71,14 @@ impl RowCutter {
 
     /// The whole rows that have cells, and where the first unfinished element starts.
     fn cut(&mut self, xml: &[u8]) -> io::Result<(Vec<Row>, usize)> {
-        let (mut rows, mut at) = (Vec::new(), 0);
+        let (mut rows, mut at, mut row_end) = (Vec::new(), 0, Finder::new("</row"));
         while let Some(start) = memchr::memchr(b'<', &xml[at..]).map(|found| at + found) {
             let closer: &[u8] = if xml[start..].starts_with(b"<!--") { b"-->" } else { b">" };
-            let Some(length) = memmem::find(&xml[start..], closer) else {
-                return Ok((rows, start));
+            let length = match closer {
+                &[byte] => memchr::memchr(byte, &xml[start..]),
+                _ => memmem::find(&xml[start..], closer),
             };
+            let Some(length) = length else { return Ok((rows, start)) };
             at = start + length + closer.len();
             let tag = str::from_utf8(&xml[start + 1..start + length])
                 .ok()
@@ -89,9 +91,10 @@ impl RowCutter {
             }
             let cells = at;
             if !tag.ends_with('/') {
-                let Some(length) = memmem::find(&xml[at..], format!("</{name}").as_bytes()) else {
-                    return Ok((rows, start));
-                };
+                if row_end.needle()[2..] != *name.as_bytes() {
+                    row_end = Finder::new(&format!("</{name}")).into_owned();
+                }
+                let Some(length) = row_end.find(&xml[at..]) else { return Ok((rows, start)) };
                 at += length;
             }
             self.last_row = self.number(&BytesStart::from_content(content, name.len()))?;

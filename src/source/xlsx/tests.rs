@@ -154,3 +154,15 @@ fn damage_never_changes_a_row() {
         }
     }
 }
+
+#[test]
+fn usual_cells_read_as_the_parser_reads_them() {
+    let cells = r#"<c r="A1" t="s"><v>0</v></c><c s="0"><v>2.50</v></c><c r="C1"/>
+        <c t="inlineStr"><is><t xml:space="preserve"> a_x0021_</t></is></c><c t="str"><v>b&amp;c</v></c><c t="b"><v>1</v></c><c><f>1+1</f><v>2</v></c><c t="inlineStr"><is><t>é>"</t></is></c>"#;
+    let trial = Trial::new("a b c d e f g h", "");
+    for cells in [cells.to_owned(), cells.replace("</c>", "</c >")] {
+        let book = workbook(&[&format!("<row>{cells}</row>")], "<si><t>x</t></si>");
+        let rows = trial.rows(&trial.write("a.xlsx", book));
+        assert_eq!(rows, [r#"'x'|2.5|NULL|' a!'|'b&c'|true|2|'é>"'"#]);
+    }
+}
