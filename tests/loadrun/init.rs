@@ -4,7 +4,7 @@ use crate::formats::add_fixture;
 use crate::support::{Case, NULL, Outcome, each_server, encoded};
 
 /// Saves what `loadrun init ARGS` prints as the case's manifest.
-fn init(case: &Case, args: &[&str]) -> Outcome {
+pub fn init(case: &Case, args: &[&str]) -> Outcome {
     let outcome = Outcome::of(&mut case.loadrun(&[&["init"], args].concat()));
     case.write("job.toml", &outcome.succeeds().stdout);
     outcome

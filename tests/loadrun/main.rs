@@ -2,9 +2,11 @@
 
 mod batch;
 mod cells;
+mod columns;
 mod cron;
 mod dialects;
 mod docs;
+mod dumps;
 mod faults;
 mod formats;
 mod init;
@@ -16,6 +18,7 @@ mod resume;
 mod rig;
 mod runs;
 mod shards;
+mod sources;
 mod stores;
 mod support;
 mod values;

@@ -10,7 +10,7 @@ use loadrun::manifest::{self, Overrides};
 use loadrun::source::{self, SourceFile};
 use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle};
 
-use crate::support::{gzip, numbered, wait_until};
+use crate::support::{Case, Running, each_server, gzip, numbered, wait_until};
 use mock::{Fault, Mock};
 
 const KEY: &str = "loadrun";
@@ -299,4 +299,50 @@ fn read_ahead_is_bounded_over_all_open_objects() {
     }
     let ahead = mock.state().bytes_served - streams.len() * (7 << 20);
     assert!(ahead <= 27 << 20, "{ahead} bytes were read ahead");
+}
+
+/// The binary, with no home folder to find other settings in.
+fn start(t: &Case, endpoint: &str) -> Running {
+    let mut command = t.command(&["--json"]);
+    Running::start(command.envs(variables(endpoint)).env("HOME", t.path("")))
+}
+
+#[test]
+fn a_bucket_loads_once_and_then_only_its_new_objects() {
+    each_server(|t| {
+        let store = Store::new();
+        store.put("in/a.csv", "1,wren\nx,owl\n");
+        store.put("in/b.jsonl.gz", gzip("{\"id\":2,\"name\":\"jay\"}\n"));
+        t.table("(id INT, name TEXT)");
+        t.manifest(&format!("source.paths = ['{}']\nerrors.max_rejects = 1", store.url("in/*")));
+        let run = || start(t, &store.endpoint).wait();
+        run().succeeds().reports("rows_loaded", 2).reports("rows_rejected", 1);
+        run().succeeds().reports("rows_loaded", 0);
+        store.put("in/c.csv", "3,owl\n");
+        run().succeeds().reports("rows_loaded", 1);
+        t.holds(&[["1", "wren"], ["2", "jay"], ["3", "owl"]]);
+    });
+}
+
+#[cfg(unix)]
+#[test]
+fn an_interrupt_ends_the_wait_on_a_silent_or_failing_store() {
+    // The request that meets the fault is a listing, a look at one object, or a read.
+    for (path, answered) in [("*", 0), ("a.csv", 0), ("a.csv", 1)] {
+        for fault in [Fault::Silence, Fault::Status(503, "SlowDown")] {
+            each_server(|t| {
+                let mock = Mock::with(&[("a.csv", b"1,wren\n")]);
+                mock.state().faults.extend(vec![None; answered]);
+                mock.state().lasting_fault = Some(fault);
+                t.table("(id INT, name TEXT)");
+                t.manifest(&format!("source.paths = ['s3://birds/{path}']\nload.timeout = '1h'"));
+                let mut running = start(t, &mock.url);
+                wait_until("the store is asked", || {
+                    mock.state().request_lines.len() > answered || !running.is_running()
+                });
+                running.signal("INT");
+                running.wait().exits(130);
+            });
+        }
+    }
 }

@@ -20,8 +20,8 @@ use crate::manifest::Job;
 use crate::source::{SourceFile, Stream};
 use crate::table::Refusal;
 
-/// The most bytes in a record, with its line ending.
-pub const MAX_RECORD: usize = 64 << 20;
+/// The most bytes in a record, with its line ending. Unit tests reach a lower limit sooner.
+pub const MAX_RECORD: usize = if cfg!(test) { 4 << 20 } else { 64 << 20 };
 const SPLIT_SIZE: usize = 1 << 20;
 const LEAST_READ: usize = 64 << 10;
 

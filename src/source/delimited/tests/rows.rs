@@ -138,8 +138,8 @@ fn a_record_may_be_as_long_as_the_limit_and_no_longer() {
     let mut reader = source::open(&longest.file, &longest.job, &longest.table).unwrap();
     let splits = std::iter::from_fn(|| reader.next_split().unwrap());
     assert_eq!(splits.map(|split| split.start()).collect::<Vec<_>>(), [0, 120]);
-    case(PAIR, keys, file("p,", MAX_RECORD - 2)).fails(&["line 31:", "64 MiB"]);
-    case(PAIR, keys, file("p,\"", MAX_RECORD)).fails(&["line 31:", "quote", "64 MiB"]);
+    case(PAIR, keys, file("p,", MAX_RECORD - 2)).fails(&["line 31:", "4 MiB"]);
+    case(PAIR, keys, file("p,\"", MAX_RECORD)).fails(&["line 31:", "quote", "4 MiB"]);
 }
 
 #[test]
