@@ -36,6 +36,8 @@ struct Plan {
     dialect: Dialect,
     shape: Shape,
     header: Option<Repeat>,
+    /// In a file without a header, the rows before this offset would not load and look like titles.
+    titles_end: u64,
     layout: Layout,
 }
 

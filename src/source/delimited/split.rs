@@ -41,6 +41,8 @@ impl Split for TextSplit {
                 invalid_bytes(self.plan.encoding, Some(field))
             } else if !shape.fits(fields) {
                 shape.refusal(fields, dialect.ending.find(raw).is_some())
+            } else if offset < self.plan.titles_end {
+                title()
             } else {
                 record.fields = &fields[..shape.fields];
                 match header {
@@ -88,6 +90,14 @@ impl TextSplit {
             ),
         };
         Ok(Refusal { field, column: None, reason, help: Some(help.to_owned()) })
+    }
+}
+
+fn title() -> Refusal {
+    Refusal {
+        reason: "the row has one value and does not fit the table, like a title".to_owned(),
+        help: Some("If it is one, skip it with `source.skip_lines`.".to_owned()),
+        ..Refusal::default()
     }
 }
 

@@ -34,6 +34,8 @@ pub fn survey(text: &mut Text, file: &SourceFile, job: &Job, table: &Table) -> R
     }
 
     let header = named.map(|(row, _)| &sample.rows[row]);
+    let title = header.is_none().then(|| last_title(&sample, &reading.mapping, base)).flatten();
+    let titles_end = title.map_or(0, |row| text.offset() + row.next as u64);
     text.advance(header.map_or(0, |row| row.next));
     let delimiter = Some(sample.dialect.delimiter.clone()).filter(|bytes| !bytes.is_empty());
     let skipped = header.map_or(skipped, |row| row.line - 1);
@@ -49,10 +51,28 @@ pub fn survey(text: &mut Text, file: &SourceFile, job: &Job, table: &Table) -> R
         file: file.clone(),
         encoding,
         shape: reading.shape,
+        titles_end,
         header: header.map(|row| Repeat::of(&row.record(), reading.mapping.fields)),
         layout: Layout { mapping: reading.mapping, delimiter, naming: reading.naming, taken },
         dialect: sample.dialect,
     })
+}
+
+/// A spreadsheet fills a title up with empty cells, which makes it as wide as the rows below.
+fn last_title<'a>(
+    sample: &'a Sample,
+    mapping: &Mapping,
+    base: Search<'_>,
+) -> Option<&'a SampleRow> {
+    let search = Search { delimiter: Some(&sample.dialect.delimiter), ..base };
+    let loads = |row: &SampleRow| search.would_load(mapping, &row.record());
+    let is_title = |row: &&SampleRow| {
+        let filled = row.fields.iter().filter(|field| field.start < field.end);
+        filled.count() == 1 && !loads(row)
+    };
+    let count = sample.rows.iter().take_while(is_title).count();
+    sample.rows.get(count).filter(|row| mapping.fields > 2 && loads(row))?;
+    sample.rows[..count].last()
 }
 
 /// The first rows as each likely delimiter divides them, for where there is no table to fit.

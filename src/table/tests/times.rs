@@ -148,3 +148,8 @@ fn a_format_says_how_to_read() {
         assert!(formatted(ColumnType::Date, format).encoder().is_err(), "{format}");
     }
 }
+
+#[test]
+fn a_count_of_days_is_named_as_such() {
+    Load::of(ColumnType::Date).refuses(&["45376", "45377.75"], "count of days");
+}

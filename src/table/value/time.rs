@@ -73,7 +73,7 @@ impl Time {
             }
             (_, Some(pattern)) => return self.write_dated(pattern.date_time(text)?, declared, out),
             (_, None) => {
-                let spelled = calendar::date_time(text).map_err(|why| unreadable(why, "date"))?;
+                let spelled = calendar::date_time(text).map_err(|why| not_a_date(why, text))?;
                 return self.write_dated(spelled, declared, out);
             }
         }
@@ -167,6 +167,16 @@ impl Time {
 
 fn nanos_per_unit(fraction: u8) -> u32 {
     10_u32.pow(9 - u32::from(fraction.min(9)))
+}
+
+fn not_a_date(why: Unreadable, text: &str) -> Fault {
+    let days = Numeral::parse(text, DecimalMark::Point).filter(|days| !days.negative);
+    if days.is_some_and(|days| days.point == 5) && !text.starts_with('0') {
+        let clause = "is not a date, but may be a spreadsheet's count of days from a cell that \
+                      lacks a date format";
+        return Fault::new(clause).help(Help::Format);
+    }
+    unreadable(why, "date")
 }
 
 fn unreadable(why: Unreadable, wanted: &str) -> Fault {

@@ -147,3 +147,10 @@ fn too_many_fields_are_a_bad_row() {
     let text = format!("x,y\n{}\np,q\n", "z,".repeat(MAX_FIELDS));
     case(PAIR, "", text).gives(&["x/y", "!the row has more than the limit of 65536 fields", "p/q"]);
 }
+
+#[test]
+fn a_title_above_rows_without_a_header_is_named_as_such() {
+    let title = "!the row has one value and does not fit the table, like a title";
+    case(GOODS, "", "Stock||\n||\n1|saw|2\n").gives(&[title, "1/saw/2"]);
+    case(GOODS, "", "7||\n1|saw|2\n").gives(&["7//", "1/saw/2"]);
+}
