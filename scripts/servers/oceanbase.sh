@@ -4,6 +4,7 @@
 #
 # It listens on every interface, and wants one with a MAC address. So it gets a network namespace
 # with both ends of a veth pair inside, and a relay from loopback. All three end when it does.
+# With --reach=PORT as the first flag, it can connect to that port of this machine's loopback.
 
 isolate=(unshare --map-root-user --net)
 
@@ -28,13 +29,18 @@ initialise() { mkdir "$1"; }
 
 serve() {
   cd "$dir/data" || return
-  setpriv --pdeathsig KILL socat -b 262144 "TCP-LISTEN:$port,bind=127.0.0.1,reuseaddr,fork,nodelay" \
-    UNIX-CONNECT:run/sql.sock &
+  export relay="setpriv --pdeathsig KILL socat -b 262144" listen=bind=127.0.0.1,reuseaddr,fork,nodelay reach=
+  $relay "TCP-LISTEN:$port,$listen" UNIX-CONNECT:run/sql.sock &
+  if [[ ${1:-} == --reach=* ]]; then
+    reach=${1#*=} && shift
+    $relay UNIX-LISTEN:reach.sock,unlink-early,fork "TCP:127.0.0.1:$reach" &
+  fi
   # shellcheck disable=SC2016 # for the inner shell
   TZ=UTC TELEMETRY_ENABLED=false exec "${isolate[@]}" sh -ec '
     ip link add inner type veth peer name outer
     ip address add 192.0.2.1/30 dev inner
     for link in lo inner outer; do ip link set "$link" up; done
+    if [ "$reach" ]; then $relay "TCP-LISTEN:$reach,$listen" UNIX-CONNECT:reach.sock & fi
     exec "$@"' sh \
     seekdb --nodaemon --port "$port" --base-dir "$dir/data" --log-level ERROR \
     --variable time_zone=+00:00 --parameter memory_limit=4G --parameter datafile_size=256M \

@@ -218,6 +218,7 @@ pub enum Method {
     Auto,
     LoadData,
     Insert,
+    Direct,
     Server,
 }
 

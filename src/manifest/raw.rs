@@ -173,7 +173,7 @@ pub struct Load {
     /// Default: `append`.
     pub mode: Option<Mode>,
     /// The statement that carries the rows. Default: `auto`, which is `load_data` where the server
-    /// allows it.
+    /// allows it. `direct` is OceanBase's direct load.
     pub method: Option<Method>,
     /// Connections that write at once. Default: chosen by loadrun.
     #[schemars(range(min = 1, max = 1024))]

@@ -92,6 +92,14 @@ fn not_atomic(table: &str, obstacle: &str, limit: &str) -> Error {
 fn way(context: Context<'_>) -> Result<Way> {
     match (context.job.load.method, &context.database.target.server().bulk) {
         (Method::Insert | Method::Server, _) | (Method::Auto, Err(_)) => Ok(Way::Insert),
+        (Method::Direct, Ok(name)) if *name != crate::target::DIRECT_LOAD => {
+            Err(Error::manifest("load.method cannot be used: this database has no direct load")
+                .help("leave load.method out"))
+        }
+        (Method::Direct, _) if matches!(context.job.load.mode, Mode::Upsert | Mode::SkipExisting) => {
+            Err(Error::manifest("load.method cannot be used: a direct load merges no rows")
+                .help("leave load.method out, or use load.mode = \"append\" or \"replace\""))
+        }
         (_, Ok(_)) => Ok(Way::Bulk),
         (_, Err(reason)) => Err(Error::system(format!("load.method cannot be used: {reason}"))
             .help("leave load.method out, and loadrun uses INSERT")),
@@ -130,6 +138,11 @@ impl Plan {
         let listable = server.max_statement_bytes / 32;
         let mut unit_rows =
             load.batch_rows.unwrap_or(MAX_UNIT_ROWS).min(listable).min(most_rows as usize);
+        if load.method == Method::Direct {
+            // Each unit becomes a storage file, at a fixed cost.
+            unit_bytes = in_memory.max(unit_bytes);
+            unit_rows = load.batch_rows.unwrap_or(usize::MAX).min(listable);
+        }
         match load.max_rate {
             Some(Rate::RowsPerSecond(rows)) => unit_rows = unit_rows.min(rows as usize / 10),
             Some(Rate::BytesPerSecond(bytes)) => unit_bytes = unit_bytes.min(bytes as usize / 10),

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::table::Table;
 
+/// The [`Server::bulk`] statement that writes storage files without passing through memory or log.
+pub const DIRECT_LOAD: &str = "direct load";
+
 #[derive(Clone, Debug)]
 pub struct Server {
     /// Such as `MySQL 8.4.2`.

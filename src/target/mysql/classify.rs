@@ -11,6 +11,19 @@ pub const DUPLICATE_KEY: u16 = 1062;
 pub const NO_SUCH_TABLE: u16 = 1146;
 pub const NUMBER_OUT_OF_RANGE: u16 = 1690;
 
+/// A server's own codes for faults that pass.
+#[derive(Clone, Copy, Debug)]
+pub struct Passing {
+    /// The transaction has failed, and can be tried again.
+    pub contended: &'static [u16],
+    /// The statement may or may not have run, as on a lost connection.
+    pub unknown: &'static [u16],
+}
+
+impl Passing {
+    pub const NONE: Self = Self { contended: &[], unknown: &[] };
+}
+
 pub fn code(error: &mysql::Error) -> Option<u16> {
     match error {
         mysql::Error::MySqlError(error) => Some(error.code),
@@ -19,7 +32,7 @@ pub fn code(error: &mysql::Error) -> Option<u16> {
 }
 
 /// Codes that are not listed are final.
-pub fn classify(error: mysql::Error, mask: impl Fn(&str) -> String) -> Fault {
+pub fn classify(error: mysql::Error, passing: Passing, mask: impl Fn(&str) -> String) -> Fault {
     let system = |message: &str| Error::system(mask(message));
     let tls = |message: &str| {
         Fault::Fatal(system(message).help(
@@ -28,7 +41,7 @@ pub fn classify(error: mysql::Error, mask: impl Fn(&str) -> String) -> Fault {
         ))
     };
     match error {
-        mysql::Error::MySqlError(error) => of_server(&error, mask(&error.message)),
+        mysql::Error::MySqlError(error) => of_server(&error, passing, mask(&error.message)),
         mysql::Error::IoError(error) => {
             of_io(&error).map_or_else(|| tls(&error.to_string()), Fault::Disconnected)
         }
@@ -67,9 +80,12 @@ fn of_io(error: &std::io::Error) -> Option<Error> {
     }
 }
 
-fn of_server(error: &MySqlError, message: String) -> Fault {
+fn of_server(error: &MySqlError, passing: Passing, message: String) -> Fault {
     let said = format!("{message} (error {})", error.code);
     match error.code {
+        code if passing.contended.contains(&code) => Fault::Contended(Error::system(said)),
+        code if passing.unknown.contains(&code) => Fault::Disconnected(Error::system(said)),
+        _ if let Some(error) = super::oceanbase::oracle_tenant(error) => Fault::Fatal(error),
         // Lock wait, deadlock, a row changed since the snapshot, and Group Replication's conflict.
         1205 | 1213 | 1020 | 3101 => Fault::Contended(Error::system(said)),
         // Shutdown, network errors, an idle or killed session, a cluster node that is not ready,

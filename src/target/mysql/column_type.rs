@@ -35,6 +35,10 @@ pub fn parse(declared: &str, collation: Option<&str>, dialect: Dialect) -> Colum
         "mediumtext" | "mediumblob" => (1 << 24) - 1,
         _ => u64::from(u32::MAX),
     };
+    let members = |list: &str| match dialect.escapes_members {
+        true => members(list),
+        false => unescaped_members(list),
+    };
     let ignores_case = collation.ends_with("_ci");
 
     match word {
@@ -101,19 +105,18 @@ fn members(list: &str) -> Vec<String> {
     members
 }
 
+/// The strings of a list such as `'it's','a\b'`.
+fn unescaped_members(list: &str) -> Vec<String> {
+    let inside = list.strip_prefix('\'').and_then(|list| list.strip_suffix('\''));
+    inside.unwrap_or(list).split("','").map(String::from).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn kind(declared: &str) -> ColumnType {
-        let dialect = Dialect {
-            mariadb: false,
-            row_alias: true,
-            has_locks: true,
-            read_committed: true,
-            max_timestamp: i32::MAX.into(),
-        };
-        parse(declared, Some("utf8mb4_general_ci"), dialect)
+        parse(declared, Some("utf8mb4_general_ci"), Dialect::MYSQL)
     }
 
     #[test]

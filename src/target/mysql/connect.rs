@@ -5,7 +5,7 @@ use std::time::Duration;
 use mysql::{Conn, DriverError, OptsBuilder, SslOpts};
 use secrecy::ExposeSecret;
 
-use super::classify::classify;
+use super::classify::{Passing, classify};
 use crate::error::Error;
 use crate::manifest::{self, Address, Job, Tls};
 use crate::target::{Fault, Outcome};
@@ -15,17 +15,18 @@ pub struct Connector {
     target: manifest::Target,
     /// How long the server may take to answer a question that costs it nothing.
     pub silence: Duration,
+    pub passing: Passing,
 }
 
 impl Connector {
     pub fn new(job: &Job) -> Self {
         let silence = (job.load.timeout / 3).max(Duration::from_secs(1));
-        Self { target: job.target.clone(), silence }
+        Self { target: job.target.clone(), silence, passing: Passing::NONE }
     }
 
     /// The same account on another server.
     pub fn at(&self, address: Address) -> Self {
-        Self { target: manifest::Target { address, ..self.target.clone() }, silence: self.silence }
+        Self { target: manifest::Target { address, ..self.target.clone() }, ..*self }
     }
 
     pub fn place(&self) -> String {
@@ -103,7 +104,7 @@ impl Connector {
     }
 
     pub fn classify(&self, error: mysql::Error) -> Fault {
-        classify(error, |message| self.mask(message))
+        classify(error, self.passing, |message| self.mask(message))
     }
 
     /// Hides the password where it stands as a word of its own. Hiding it within longer words

@@ -12,7 +12,7 @@ use crate::table::{Collation, Column, ColumnType, KeyPart, SelfReference, Table,
 use crate::target::{Catalog, Description, Fault, Index, Outcome, Privilege};
 
 /// A column of `SHOW` output, which servers type in different ways.
-fn field(row: &Row, name: &str) -> Option<String> {
+pub(super) fn field(row: &Row, name: &str) -> Option<String> {
     row.get_opt::<Option<String>, _>(name)?.ok()?
 }
 
@@ -35,7 +35,7 @@ fn names_in(list: &str) -> Vec<String> {
 }
 
 impl Definition {
-    fn items(&self) -> impl Iterator<Item = &str> {
+    pub fn items(&self) -> impl Iterator<Item = &str> {
         self.0
             .lines()
             .filter_map(|line| line.strip_prefix("  "))
@@ -92,7 +92,13 @@ impl MySqlSession {
         let Some(row) = rows.and_then(|mut rows| rows.pop()) else { return Ok(None) };
         // A column's default may be bytes that are not text.
         match row.get_opt::<Vec<u8>, _>("Create Table") {
-            Some(Ok(text)) => Ok(Some(Definition(String::from_utf8_lossy(&text).into_owned()))),
+            Some(Ok(text)) => {
+                let text = String::from_utf8_lossy(&text);
+                Ok(Some(Definition(match self.shared.dialect.respell {
+                    Some(respell) => respell(&text, &self.shared.database, table),
+                    None => text.into_owned(),
+                })))
+            }
             _ => Err(Error::manifest(format!("{table} is a view"))
                 .help("name the table under it in target.table")
                 .into()),
@@ -281,6 +287,9 @@ impl Catalog for MySqlSession {
             names_in(&index.definition).get(1).is_none_or(|first| !needed.contains(first))
         });
 
+        let stream = self.shared.dialect.stream.filter(|_| self.shared.server.bulk.is_ok());
+        stream.map_or(Ok(()), |stream| stream.admit(&table, &definition, has_triggers))?;
+        let transactional = transactional && stream.is_none();
         let denied = self.denied(name)?;
         Ok(Some(Description { table, transactional, has_triggers, deferrable_indexes, denied }))
     }

@@ -1,4 +1,4 @@
-//! The MySQL wire protocol: MySQL and MariaDB.
+//! The MySQL wire protocol: MySQL, MariaDB and OceanBase.
 
 mod classify;
 mod column_type;
@@ -8,6 +8,7 @@ mod grants;
 mod insert;
 mod ledger;
 mod load_data;
+mod oceanbase;
 mod read;
 mod replicas;
 mod reshape;
@@ -48,11 +49,13 @@ struct Shared {
 
 impl MySql {
     pub fn connect(job: &Job, options: Options) -> Outcome<Self> {
-        let connector = Connector::new(job);
+        let mut connector = Connector::new(job);
         let mut connection = connector.connect()?;
-        let (server, dialect) = server::survey(&mut connection, &job.target.address)
+        let (server, dialect) = server::survey(&mut connection, job)
             .map_err(|error| connector.classify(error))?;
-        let watchdog = Watchdog::start(connector.clone(), connection, options.stop);
+        connector.passing = dialect.passing;
+        let watchdog =
+            Watchdog::start(connector.clone(), connection, options.stop, dialect.lock_lingers);
         let shared = Shared {
             connector,
             server,

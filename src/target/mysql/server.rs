@@ -6,7 +6,9 @@ use std::time::Instant;
 use mysql::Conn;
 use mysql::prelude::Queryable;
 
-use crate::manifest::Address;
+use super::classify::Passing;
+use super::oceanbase::{self, Stream};
+use crate::manifest::{Address, Job};
 use crate::target::Server;
 
 /// How the servers of this protocol differ.
@@ -21,14 +23,45 @@ pub struct Dialect {
     pub read_committed: bool,
     /// The last second that a TIMESTAMP holds.
     pub max_timestamp: i64,
+    /// For how many seconds a session's named locks may outlive it.
+    pub lock_lingers: u8,
+    /// The session settings that lift its limits, and those that a user's script gets back.
+    pub settings: &'static str,
+    pub script_settings: &'static str,
+    pub passing: Passing,
+    /// Quotes and backslashes in the members of an ENUM or SET are printed with escapes.
+    pub escapes_members: bool,
+    /// Given `SHOW CREATE TABLE`, the database and the table, puts the first in MySQL's words.
+    pub respell: Option<fn(&str, &str, &str) -> String>,
+    /// The job asks for a LOAD DATA that no transaction undoes.
+    pub stream: Option<Stream>,
 }
+
+impl Dialect {
+    pub const MYSQL: Self = Self {
+        mariadb: false,
+        row_alias: true,
+        has_locks: true,
+        read_committed: true,
+        max_timestamp: i32::MAX as i64,
+        lock_lingers: 0,
+        settings: "max_execution_time = 0, sql_select_limit = 18446744073709551615",
+        script_settings: "innodb_lock_wait_timeout = DEFAULT",
+        passing: Passing::NONE,
+        escapes_members: true,
+        respell: None,
+        stream: None,
+    };
+}
+
+const MARIADB_SETTINGS: &str = "max_statement_time = 0, sql_select_limit = 18446744073709551615";
 
 const SETTINGS: &str = "SHOW VARIABLES WHERE Variable_name IN ('version', 'local_infile', \
     'max_allowed_packet', 'max_connections', 'max_user_connections', 'binlog_format', 'wsrep_on', \
     'wsrep_max_ws_size', 'wsrep_max_ws_rows', 'group_replication_transaction_size_limit', \
     'innodb_buffer_pool_size', 'innodb_redo_log_capacity', 'innodb_log_file_size')";
 
-pub fn survey(connection: &mut Conn, address: &Address) -> mysql::Result<(Server, Dialect)> {
+pub fn survey(connection: &mut Conn, job: &Job) -> mysql::Result<(Server, Dialect)> {
     let mut settings: HashMap<String, String> = connection.query(SETTINGS)?.into_iter().collect();
     settings.extend(connection.query("SHOW GLOBAL STATUS LIKE 'Threads_connected'")?);
     let mut round_trip = std::time::Duration::MAX;
@@ -44,7 +77,7 @@ pub fn survey(connection: &mut Conn, address: &Address) -> mysql::Result<(Server
     let version: Vec<u32> = number.split('.').filter_map(|part| part.parse().ok()).collect();
     let mariadb = text("version").contains("MariaDB");
     let galera = text("wsrep_on") == "ON";
-    let dialect = Dialect {
+    let mut dialect = Dialect {
         mariadb,
         row_alias: !mariadb && version >= vec![8, 0, 19],
         has_locks: !galera,
@@ -54,14 +87,16 @@ pub fn survey(connection: &mut Conn, address: &Address) -> mysql::Result<(Server
         } else {
             i32::MAX.into()
         },
+        settings: if mariadb { MARIADB_SETTINGS } else { Dialect::MYSQL.settings },
+        ..Dialect::MYSQL
     };
 
     let free = limit("max_connections").unwrap_or(u64::MAX);
     let free = free.saturating_sub(limit("Threads_connected").unwrap_or(1));
     let own = limit("max_user_connections").map_or(u64::MAX, |most| most - 1);
-    let server = Server {
+    let mut server = Server {
         name: format!("{} {number}", if mariadb { "MariaDB" } else { "MySQL" }),
-        local: is_local(address) && round_trip.as_millis() < 2,
+        local: is_local(&job.target.address) && round_trip.as_millis() < 2,
         round_trip,
         spare_connections: free.min(own) as usize,
         bulk: match text("local_infile") {
@@ -75,6 +110,7 @@ pub fn survey(connection: &mut Conn, address: &Address) -> mysql::Result<(Server
         max_transaction_rows: limit("wsrep_max_ws_rows").filter(|_| galera),
         advice: advice(&limit, mariadb),
     };
+    oceanbase::recognise(connection, text("version"), job.load.method, (&mut server, &mut dialect))?;
     Ok((server, dialect))
 }
 

@@ -13,11 +13,10 @@ use crate::target::{Fault, Outcome, Transactions};
 /// Short waits keep loadrun from holding up the queue behind it. The run tries again.
 const SETTINGS: &str = "SET NAMES utf8mb4, autocommit = 1, unique_checks = 1, foreign_key_checks = 1, \
     sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION', \
-    sql_safe_updates = 0, sql_select_limit = 18446744073709551615, sql_quote_show_create = 1, sql_notes = 1, \
+    sql_safe_updates = 0, sql_quote_show_create = 1, sql_notes = 1, \
     innodb_lock_wait_timeout = 1, lock_wait_timeout = 2";
 
-const DEFAULT_SETTINGS: &str = "SET sql_mode = DEFAULT, time_zone = DEFAULT, \
-    innodb_lock_wait_timeout = DEFAULT, lock_wait_timeout = DEFAULT";
+const DEFAULT_SETTINGS: &str = "SET sql_mode = DEFAULT, time_zone = DEFAULT, lock_wait_timeout = DEFAULT";
 
 pub struct MySqlSession {
     connection: Conn,
@@ -32,10 +31,8 @@ impl MySqlSession {
         let (connection, watched) = shared.watchdog.connect()?;
         let mut session = Self { connection, watched, shared, fixed_offset: None };
         let dialect = session.shared.dialect;
-        let no_time_limit =
-            if dialect.mariadb { "max_statement_time" } else { "max_execution_time" };
         let mut settings =
-            format!("{SETTINGS}, wait_timeout = {IDLE_SECONDS}, {no_time_limit} = 0");
+            format!("{SETTINGS}, wait_timeout = {IDLE_SECONDS}, {}", dialect.settings);
         if dialect.read_committed {
             // Writers then take no gap locks, so neighbouring key ranges do not wait for each other.
             settings += "; SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED";
@@ -126,6 +123,15 @@ pub(super) fn run_all(connection: &mut Conn, sql: &str) -> mysql::Result<()> {
     Ok(())
 }
 
+impl Drop for MySqlSession {
+    fn drop(&mut self) {
+        if self.shared.dialect.lock_lingers > 0 {
+            // If this fails, the next session in the seat waits for the server to free it.
+            let _ = self.call(|connection| run_all(connection, watchdog::LEAVE));
+        }
+    }
+}
+
 impl Transactions for MySqlSession {
     fn begin(&mut self) -> Outcome<()> {
         self.change("START TRANSACTION")
@@ -151,7 +157,8 @@ impl Transactions for MySqlSession {
         if self.rehearse(sql) {
             return Ok(());
         }
-        self.call(|connection| connection.query_drop(DEFAULT_SETTINGS))?;
+        let settings = format!("{DEFAULT_SETTINGS}, {}", self.shared.dialect.script_settings);
+        self.call(|connection| connection.query_drop(settings))?;
         self.talk(true, |connection| run_all(connection, sql)).map_err(|error| self.classify(error))
     }
 }

@@ -23,6 +23,9 @@ const ROUND: Duration = Duration::from_secs(1);
 /// The server ends a session that is idle for this long, which frees the locks of a dead host.
 pub const IDLE_SECONDS: u64 = 60;
 
+/// Frees a session's locks where its end would not do so at once.
+pub const LEAVE: &str = "ROLLBACK; SELECT RELEASE_ALL_LOCKS()";
+
 pub struct Watchdog {
     state: Arc<State>,
     /// Dropping this ends the thread.
@@ -33,6 +36,7 @@ struct State {
     connector: Connector,
     connection: Mutex<Option<Conn>>,
     job_lock: OnceLock<String>,
+    lock_lingers: u8,
     watched: Mutex<Vec<Weak<Watched>>>,
 }
 
@@ -63,11 +67,12 @@ impl Watched {
 }
 
 impl Watchdog {
-    pub fn start(connector: Connector, connection: Conn, stop: Arc<AtomicBool>) -> Self {
+    pub fn start(connector: Connector, connection: Conn, stop: Arc<AtomicBool>, lock_lingers: u8) -> Self {
         let state = Arc::new(State {
             connector,
             connection: Mutex::new(Some(connection)),
             job_lock: OnceLock::new(),
+            lock_lingers,
             watched: Mutex::default(),
         });
         let (running, ended) = channel::bounded::<()>(0);
@@ -106,7 +111,15 @@ impl Watchdog {
         let take = format!("SELECT GET_LOCK('{name}', 0.9)");
         let taken = self.state.ask(|connection| {
             connection.query_drop(format!("SET wait_timeout = {IDLE_SECONDS}"))?;
-            Ok(connection.query_first::<Option<u8>, _>(take)?.flatten() == Some(1))
+            for _ in 0..=self.state.lock_lingers {
+                if connection.query_first::<Option<u8>, _>(&take)?.flatten() == Some(1) {
+                    return Ok(true);
+                }
+                if self.state.has_holder(connection, &name)? {
+                    break;
+                }
+            }
+            Ok(false)
         })?;
         if taken {
             let seats: Vec<_> = (0..SEATS).map(|seat| format!("{name}-{seat}")).collect();
@@ -117,10 +130,7 @@ impl Watchdog {
     }
 
     pub fn is_locked(&self, name: &str) -> Outcome<bool> {
-        let holder = format!("SELECT IS_USED_LOCK('{name}')");
-        let holder =
-            self.state.ask(|connection| connection.query_first::<Option<u64>, _>(holder))?;
-        Ok(holder.flatten().is_some())
+        self.state.ask(|connection| self.state.has_holder(connection, name))
     }
 
     /// The name of the lock that marks a seat's session, once the job is locked.
@@ -133,6 +143,10 @@ impl Drop for Watchdog {
     /// Frees the job at once, for a next run in this process.
     fn drop(&mut self) {
         if let Some(mut connection) = self.state.connection.try_lock_for(TICK) {
+            if let Some(connection) = connection.as_mut().filter(|_| self.state.lock_lingers > 0) {
+                // If this fails, the server frees it a little later.
+                let _ = super::session::run_all(connection, LEAVE);
+            }
             *connection = None;
         }
     }
@@ -154,6 +168,12 @@ pub fn evict(connection: &mut Conn, locks: &[String]) -> mysql::Result<()> {
     Ok(())
 }
 
+/// The id and the command of each session that the account may see.
+fn processes(connection: &mut Conn) -> mysql::Result<Vec<(u64, String)>> {
+    let process = |row: mysql::Row| Some((row.get_opt("Id")?.ok()?, row.get_opt("Command")?.ok()?));
+    Ok(connection.query_map("SHOW PROCESSLIST", process)?.into_iter().flatten().collect())
+}
+
 impl State {
     fn ask<T>(&self, question: impl FnOnce(&mut Conn) -> mysql::Result<T>) -> Outcome<T> {
         let mut slot = self.connection.lock();
@@ -166,6 +186,15 @@ impl State {
             *slot = Some(connection);
         }
         answer
+    }
+
+    /// Where a lock outlives its session, the session must be seen too.
+    fn has_holder(&self, connection: &mut Conn, lock: &str) -> mysql::Result<bool> {
+        let holder = format!("SELECT IS_USED_LOCK('{lock}')");
+        let Some(holder) = connection.query_first::<Option<u64>, _>(holder)?.flatten() else {
+            return Ok(false);
+        };
+        Ok(self.lock_lingers == 0 || processes(connection)?.iter().any(|(id, _)| *id == holder))
     }
 
     fn sessions(&self) -> Vec<Arc<Watched>> {
@@ -198,25 +227,16 @@ impl State {
                 None => connection.ping()?,
             }
             if !slow {
-                return Ok(Vec::new());
+                return Ok(None);
             }
-            let process = |row: mysql::Row| {
-                Some((
-                    row.get_opt::<u64, _>("Id")?.ok()?,
-                    row.get_opt::<String, _>("Command")?.ok()?,
-                ))
-            };
-            let processes = connection.query_map("SHOW PROCESSLIST", process)?;
-            Ok(processes
-                .into_iter()
-                .flatten()
-                .filter(|(_, command)| command != "Sleep")
-                .map(|(id, _)| id)
-                .collect::<Vec<_>>())
+            let busy = processes(connection)?.into_iter().filter(|(_, command)| command != "Sleep");
+            let ids: Vec<_> = busy.map(|(id, _)| id).collect();
+            // A proxy's list may have other columns or other ids, and then lacks this session too.
+            Ok(ids.contains(&connection.connection_id().into()).then_some(ids))
         });
         for session in sessions {
             let alive = match &working {
-                Ok(ids) => !slow || ids.contains(&session.id.into()),
+                Ok(ids) => ids.as_ref().is_none_or(|ids| ids.contains(&session.id.into())),
                 Err(Fault::Disconnected(_)) => false,
                 // The server is there, though it will not say more.
                 Err(_) => true,

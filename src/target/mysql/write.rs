@@ -71,7 +71,10 @@ impl Writing for MySqlSession {
     ) -> Outcome<Written> {
         let offset = self.fix_offset(&to.description.table)?;
         // LOAD DATA cannot update a row.
-        if way == Way::Bulk && to.conflict == Conflict::Refuse {
+        let streams = way == Way::Bulk && to.conflict == Conflict::Refuse;
+        if let Some(stream) = self.shared.dialect.stream.filter(|it| streams || it.is_exclusive()) {
+            self.stream(stream, to, rows, range, offset)
+        } else if streams {
             self.load_data(to, rows, range, offset)
         } else {
             self.insert(to, rows, range, offset)
