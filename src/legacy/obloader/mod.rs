@@ -204,11 +204,7 @@ fn mode_and_errors(settings: &Settings, draft: &mut Draft) {
 }
 
 fn method(settings: &Settings, draft: &mut Draft) {
-    let methods = &crate::manifest::schema()["properties"]["load"]["properties"]["method"];
-    match (settings.has("direct"), methods.to_string().contains("\"direct\"")) {
-        (true, true) => draft.set("load.method", "direct", ""),
-        (true, false) => draft
-            .caution("--direct", "loadrun has no direct load, so the same rows go in through SQL"),
-        (false, _) => {}
+    if settings.has("direct") {
+        draft.set("load.method", "direct", "");
     }
 }

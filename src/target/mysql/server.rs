@@ -35,6 +35,8 @@ pub struct Dialect {
     pub respell: Option<fn(&str, &str, &str) -> String>,
     /// The job asks for a LOAD DATA that no transaction undoes.
     pub stream: Option<Stream>,
+    /// It has `SELECT … FROM FILES`.
+    pub reads_stores: bool,
 }
 
 impl Dialect {
@@ -51,6 +53,7 @@ impl Dialect {
         escapes_members: true,
         respell: None,
         stream: None,
+        reads_stores: false,
     };
 }
 

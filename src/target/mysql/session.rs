@@ -24,12 +24,14 @@ pub struct MySqlSession {
     pub(super) shared: Arc<Shared>,
     /// The session's offset from UTC in seconds, once a TIMESTAMP has needed it fixed.
     pub(super) fixed_offset: Option<i32>,
+    /// The query for the lines that an import leaves out, if there are any.
+    pub(super) unsound_lines: Option<String>,
 }
 
 impl MySqlSession {
     pub(super) fn open(shared: Arc<Shared>, seat: usize) -> Outcome<Self> {
         let (connection, watched) = shared.watchdog.connect()?;
-        let mut session = Self { connection, watched, shared, fixed_offset: None };
+        let mut session = Self { connection, watched, shared, fixed_offset: None, unsound_lines: None };
         let dialect = session.shared.dialect;
         let mut settings =
             format!("{SETTINGS}, wait_timeout = {IDLE_SECONDS}, {}", dialect.settings);

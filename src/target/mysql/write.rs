@@ -81,6 +81,10 @@ impl Writing for MySqlSession {
         }
     }
 
+    fn remote(&mut self) -> Option<&mut dyn crate::target::Remote> {
+        self.shared.dialect.reads_stores.then_some(self)
+    }
+
     fn clear(&mut self, table: &str) -> Outcome<()> {
         self.change("SET foreign_key_checks = 0")?;
         let cleared = self.change(&format!("DELETE FROM {}", self.qualified(table)));

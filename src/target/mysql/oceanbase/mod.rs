@@ -1,5 +1,7 @@
 //! OceanBase in MySQL mode, and where it differs from MySQL.
 
+mod import;
+mod lines;
 mod load_data;
 
 use std::sync::LazyLock;
@@ -67,6 +69,7 @@ pub fn recognise(
         escapes_members: false,
         respell: Some(respell),
         stream,
+        reads_stores: true,
         ..*dialect
     };
     Ok(())
