@@ -96,7 +96,9 @@ fn way(context: Context<'_>) -> Result<Way> {
             Err(Error::manifest("load.method cannot be used: this database has no direct load")
                 .help("leave load.method out"))
         }
-        (Method::Direct, _) if matches!(context.job.load.mode, Mode::Upsert | Mode::SkipExisting) => {
+        (Method::Direct, _)
+            if matches!(context.job.load.mode, Mode::Upsert | Mode::SkipExisting) =>
+        {
             Err(Error::manifest("load.method cannot be used: a direct load merges no rows")
                 .help("leave load.method out, or use load.mode = \"append\" or \"replace\""))
         }

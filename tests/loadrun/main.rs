@@ -15,6 +15,7 @@ mod live;
 mod modes;
 mod rejects;
 mod resume;
+mod oceanbase;
 mod rig;
 mod runs;
 mod shards;

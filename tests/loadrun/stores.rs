@@ -19,7 +19,7 @@ const TOKEN: &str = "hush-token";
 const HOUR: Duration = Duration::from_secs(3600);
 
 /// Every vendor's variables, so that no scheme can reach anything but `endpoint`.
-fn variables(endpoint: &str) -> Vec<(&'static str, String)> {
+pub fn variables(endpoint: &str) -> Vec<(&'static str, String)> {
     let same = [
         (["AWS_ENDPOINT_URL_S3", "OSS_ENDPOINT", "OBS_ENDPOINT"], endpoint),
         (["AWS_ACCESS_KEY_ID", "OSS_ACCESS_KEY_ID", "OBS_ACCESS_KEY_ID"], KEY),
@@ -55,13 +55,13 @@ fn large(mebibytes: usize) -> Vec<u8> {
 }
 
 /// A new bucket on the real server.
-struct Store {
-    endpoint: String,
+pub struct Store {
+    pub endpoint: String,
     bucket: Bucket,
 }
 
 impl Store {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let endpoint = std::env::var("LOADRUN_TEST_S3")
             .expect("LOADRUN_TEST_S3 is not set. Run the tests with scripts/test");
         let name = format!("test-{:x}", fastrand::u64(..));
@@ -72,12 +72,12 @@ impl Store {
         store
     }
 
-    fn put(&self, key: &str, content: impl AsRef<[u8]>) {
+    pub fn put(&self, key: &str, content: impl AsRef<[u8]>) {
         let put = self.bucket.put_object(Some(&Credentials::new(KEY, SECRET)), key).sign(HOUR);
         wait_until("the S3 server takes an object", || send(put.as_str(), content.as_ref()));
     }
 
-    fn url(&self, key: &str) -> String {
+    pub fn url(&self, key: &str) -> String {
         format!("s3://{}/{key}", self.bucket.name())
     }
 

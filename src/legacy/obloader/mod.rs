@@ -43,7 +43,6 @@ pub fn convert(words: &[String], draft: &mut Draft) {
     }
     target(settings, table, draft);
     mode_and_errors(settings, draft);
-    method(settings, draft);
     settings.tune(&["thread", "parallel"], "batch", draft);
     let size = |text: &str| Ok(text.trim_end_matches(['M', 'B', 'm', 'b']).to_owned());
     if let Some(megabytes) = settings.read("block-size", draft, size) {
@@ -167,7 +166,9 @@ fn target(settings: &Settings, table: &str, draft: &mut Draft) {
 
 fn mode_and_errors(settings: &Settings, draft: &mut Draft) {
     let discards = settings.number("max-discards", -1, draft);
-    if settings.has("truncate-table") || settings.has("delete-from-table") {
+    let replaces = settings.has("truncate-table") || settings.has("delete-from-table");
+    method(settings, !replaces && (settings.has("replace-data") || discards == Some(-1)), draft);
+    if replaces {
         let why = "The old rows go only once the new ones are in. A repeated key is a bad row.";
         draft.set("load.mode", "replace", why);
     } else if settings.has("replace-data") {
@@ -203,8 +204,12 @@ fn mode_and_errors(settings: &Settings, draft: &mut Draft) {
     }
 }
 
-fn method(settings: &Settings, draft: &mut Draft) {
-    if settings.has("direct") {
-        draft.set("load.method", "direct", "");
+fn method(settings: &Settings, merges: bool, draft: &mut Draft) {
+    match (settings.has("direct"), merges) {
+        (true, false) => draft.set("load.method", "direct", ""),
+        (true, true) => {
+            draft.caution("--direct", "a direct load merges no rows, so they go in by INSERT")
+        }
+        (false, _) => {}
     }
 }

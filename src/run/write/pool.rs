@@ -108,7 +108,8 @@ impl<'a> Writing<'a> {
         let description = self.context.description;
         let may_collide = !description.table.unique_keys.is_empty() && !self.is_collision_free;
         // A direct load counts the rows that it leaves out, and is far too slow for single ones.
-        let may_collide = may_collide && self.context.job.load.method != crate::manifest::Method::Direct;
+        let may_collide =
+            may_collide && self.context.job.load.method != crate::manifest::Method::Direct;
         Sender {
             context: self.context,
             checked: self.checked,

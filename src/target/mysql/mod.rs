@@ -51,8 +51,8 @@ impl MySql {
     pub fn connect(job: &Job, options: Options) -> Outcome<Self> {
         let mut connector = Connector::new(job);
         let mut connection = connector.connect()?;
-        let (server, dialect) = server::survey(&mut connection, job)
-            .map_err(|error| connector.classify(error))?;
+        let (server, dialect) =
+            server::survey(&mut connection, job).map_err(|error| connector.classify(error))?;
         connector.passing = dialect.passing;
         let watchdog =
             Watchdog::start(connector.clone(), connection, options.stop, dialect.lock_lingers);

@@ -113,7 +113,7 @@ pub fn survey(connection: &mut Conn, job: &Job) -> mysql::Result<(Server, Dialec
         max_transaction_rows: limit("wsrep_max_ws_rows").filter(|_| galera),
         advice: advice(&limit, mariadb),
     };
-    oceanbase::recognise(connection, text("version"), job.load.method, (&mut server, &mut dialect))?;
+    oceanbase::recognise(connection, text("version"), job, (&mut server, &mut dialect))?;
     Ok((server, dialect))
 }
 

@@ -16,7 +16,8 @@ const SETTINGS: &str = "SET NAMES utf8mb4, autocommit = 1, unique_checks = 1, fo
     sql_safe_updates = 0, sql_quote_show_create = 1, sql_notes = 1, \
     innodb_lock_wait_timeout = 1, lock_wait_timeout = 2";
 
-const DEFAULT_SETTINGS: &str = "SET sql_mode = DEFAULT, time_zone = DEFAULT, lock_wait_timeout = DEFAULT";
+const DEFAULT_SETTINGS: &str =
+    "SET sql_mode = DEFAULT, time_zone = DEFAULT, lock_wait_timeout = DEFAULT";
 
 pub struct MySqlSession {
     connection: Conn,
@@ -31,7 +32,8 @@ pub struct MySqlSession {
 impl MySqlSession {
     pub(super) fn open(shared: Arc<Shared>, seat: usize) -> Outcome<Self> {
         let (connection, watched) = shared.watchdog.connect()?;
-        let mut session = Self { connection, watched, shared, fixed_offset: None, unsound_lines: None };
+        let mut session =
+            Self { connection, watched, shared, fixed_offset: None, unsound_lines: None };
         let dialect = session.shared.dialect;
         let mut settings =
             format!("{SETTINGS}, wait_timeout = {IDLE_SECONDS}, {}", dialect.settings);

@@ -67,7 +67,12 @@ impl Watched {
 }
 
 impl Watchdog {
-    pub fn start(connector: Connector, connection: Conn, stop: Arc<AtomicBool>, lock_lingers: u8) -> Self {
+    pub fn start(
+        connector: Connector,
+        connection: Conn,
+        stop: Arc<AtomicBool>,
+        lock_lingers: u8,
+    ) -> Self {
         let state = Arc::new(State {
             connector,
             connection: Mutex::new(Some(connection)),

@@ -15,6 +15,7 @@ pub const NULL: &str = "<null>";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
+    Oceanbase,
     Mysql,
     Mariadb,
 }
@@ -180,6 +181,7 @@ impl PrivateServer {
                 "CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = {port},
                  MASTER_USER = 'root'; START REPLICA"
             ),
+            other => unimplemented!("a replica of {other:?}"),
         });
         replica
     }
@@ -190,6 +192,7 @@ impl PrivateServer {
         let (status, wait) = match self.kind {
             Kind::Mysql => ("SHOW BINARY LOG STATUS", "SOURCE_POS_WAIT"),
             Kind::Mariadb => ("SHOW MASTER STATUS", "MASTER_POS_WAIT"),
+            other => unimplemented!("a replica of {other:?}"),
         };
         let log = query(&mut source.connect(None), status).remove(0);
         wait_until("the replica catches up", || {

@@ -11,12 +11,11 @@ use crate::manifest::{Format, Mode};
 use crate::target::mysql::session::MySqlSession;
 use crate::target::mysql::sql;
 use crate::target::mysql::write::Answer;
-use crate::target::{
-    ErrorRow, Import, ImportNames, ImportState, Offer, Outcome, Recovery, Remote,
-};
+use crate::target::{ErrorRow, Import, ImportNames, ImportState, Offer, Outcome, Recovery, Remote};
 
 /// No line has this, so each is one field.
-const WHOLE_LINES: &str = r"type = 'csv' field_delimiter = '\0loadrun\0' escape = '' encoding = 'utf8mb4'";
+const WHOLE_LINES: &str =
+    r"type = 'csv' field_delimiter = '\0loadrun\0' escape = '' encoding = 'utf8mb4'";
 
 pub(super) fn refusal(reason: &str) -> Error {
     Error::manifest(format!("OceanBase cannot read this source exactly: {reason}"))

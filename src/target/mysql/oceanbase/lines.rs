@@ -74,11 +74,15 @@ impl Syntax<'_> {
         let Self { between, field, .. } = self;
         let delimiter = sql::text(self.delimiter);
         let count = index + 1;
-        let cut =
-            format!("SUBSTRING_INDEX(SUBSTRING_INDEX(line, {delimiter}, {count}), {delimiter}, -1)");
+        let cut = format!(
+            "SUBSTRING_INDEX(SUBSTRING_INDEX(line, {delimiter}, {count}), {delimiter}, -1)"
+        );
         let Some(quote) = &self.quote else { return cut };
         let pattern = sql::text(&format!(r"(?s)\A(?:{field}{between}){{{index}}}({field}).*\z"));
-        format!("IF(LOCATE({}, line), REGEXP_REPLACE(line, {pattern}, '$1'), {cut})", sql::text(quote))
+        format!(
+            "IF(LOCATE({}, line), REGEXP_REPLACE(line, {pattern}, '$1'), {cut})",
+            sql::text(quote)
+        )
     }
 
     fn value(&self, index: usize, column: &Column) -> String {

@@ -56,8 +56,7 @@ impl Stream {
         let has_index = |is_so: &dyn Fn(&str) -> bool| {
             definition.items().any(|item| !item.starts_with('`') && is_so(item))
         };
-        let has_partitions =
-            |kind: &str| definition.0.contains(&format!("partition by {kind}"));
+        let has_partitions = |kind: &str| definition.0.contains(&format!("partition by {kind}"));
         let is_direct = self == Self::Direct;
         let needs_expression = |kind: &ColumnType| {
             matches!(kind, ColumnType::Binary { .. } | ColumnType::Bit { .. } | ColumnType::Year)
@@ -67,7 +66,10 @@ impl Stream {
             ("a foreign key", has_item("CONSTRAINT ", " FOREIGN KEY (")),
             ("a CHECK constraint", has_item("CONSTRAINT ", " CHECK (")),
             ("a generated column", table.columns.iter().any(|column| column.generated)),
-            ("range or list partitions", !is_direct && ["range", "list"].into_iter().any(has_partitions)),
+            (
+                "range or list partitions",
+                !is_direct && ["range", "list"].into_iter().any(has_partitions),
+            ),
             ("a unique index", is_direct && has_item("UNIQUE KEY ", "")),
             (
                 "an index that is not a plain local one on whole columns",
@@ -150,7 +152,8 @@ fn write_row(out: &mut impl Write, row: &[u8], shifts: &[i32]) -> std::io::Resul
             && let Some((time, fraction)) = cell.split_at_checked(WHOLE_SECONDS)
         {
             let time = String::from_utf8_lossy(time).parse::<DateTime>();
-            let time = time.and_then(|time| time.checked_add(SignedDuration::from_secs(shift.into())));
+            let time =
+                time.and_then(|time| time.checked_add(SignedDuration::from_secs(shift.into())));
             write!(out, "{}", time.map_err(std::io::Error::other)?.strftime("%F %T"))?;
             cell = fraction;
         }

@@ -15,7 +15,7 @@ use super::classify::Passing;
 use super::server::Dialect;
 use super::sql;
 use crate::error::Error;
-use crate::manifest::Method;
+use crate::manifest::{Job, Method};
 use crate::target::{DIRECT_LOAD, Server};
 
 /// The stock limits end a statement after 10 s. These are the longest, in microseconds.
@@ -40,14 +40,14 @@ const NOT_SUPPORTED: u16 = 1235;
 pub fn recognise(
     connection: &mut Conn,
     version: &str,
-    method: Method,
+    job: &Job,
     (server, dialect): (&mut Server, &mut Dialect),
 ) -> mysql::Result<()> {
     let Some((_, release)) = version.split_once("OceanBase") else { return Ok(()) };
     server.name = format!("OceanBase {}", release.trim_start_matches(['-', '_', ' ', 'v']));
     // Its InnoDB variables are only for show.
     server.advice.clear();
-    let stream = match method {
+    let stream = match job.load.method {
         Method::LoadData => Some(Stream::Plain),
         Method::Direct => Some(Stream::Direct),
         _ => None,
@@ -55,6 +55,10 @@ pub fn recognise(
     match stream {
         // Its LOAD DATA is made of INSERTs, each committed on its own.
         None => server.bulk = Err("its LOAD DATA is outside transactions".to_owned()),
+        // A plain load counts a key that another shard wrote as stored. A direct one locks the table.
+        Some(_) if job.shard.is_some() => {
+            server.bulk = Err("a load outside transactions cannot be shared by shards".to_owned());
+        }
         Some(Stream::Direct) if server.bulk.is_ok() => server.bulk = direct_load(connection)?,
         Some(_) => {}
     }
@@ -94,7 +98,8 @@ fn direct_load(connection: &mut Conn) -> mysql::Result<Result<&'static str, Stri
     };
     Ok(if parameter("direct_load_allow_fallback")?.is_none() {
         Err("this server has no incremental direct load, or hides its parameters".to_owned())
-    } else if parameter("_ob_enable_direct_load")?.is_some_and(|on| on.eq_ignore_ascii_case("false"))
+    } else if parameter("_ob_enable_direct_load")?
+        .is_some_and(|on| on.eq_ignore_ascii_case("false"))
     {
         Err("the server has _ob_enable_direct_load off".to_owned())
     } else {
