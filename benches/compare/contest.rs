@@ -142,7 +142,9 @@ impl Contest {
 
 /// Writes out what setting up left in the buffer pool and in the system's cache.
 fn settle(t: &Case) {
-    t.sql("FLUSH TABLES t FOR EXPORT; UNLOCK TABLES");
+    if matches!(t.server.kind, Kind::Mysql | Kind::Mariadb) {
+        t.sql("FLUSH TABLES t FOR EXPORT; UNLOCK TABLES");
+    }
     std::thread::sleep(Duration::from_secs(1));
     assert!(Command::new("sync").status().unwrap().success());
 }

@@ -25,6 +25,7 @@ pub fn all() -> Vec<Row> {
     let suites = [
         against_load_data(Kind::Mysql),
         against_load_data(Kind::Mariadb),
+        oceanbase(),
         against_inserts(),
         peers(),
         shapes::rows(),
@@ -84,6 +85,7 @@ fn tuned(mut contest: Contest) -> Contest {
     let redo_log = match contest.kind {
         Kind::Mysql => "--innodb-redo-log-capacity=1G",
         Kind::Mariadb => "--innodb-log-file-size=1G",
+        other => unimplemented!("tuning {other:?}"),
     };
     contest.flags.extend(["--innodb-buffer-pool-size=2G", redo_log]);
     contest
@@ -104,6 +106,18 @@ fn against_load_data(kind: Kind) -> Vec<Row> {
         let connections = if layout.shuffled || layout.indexed { [8, 2] } else { [2, 8] };
         Contest { kind, ..layout.against(scale, |input| baselines(input, connections, "")) }
     })
+}
+
+/// Its LOAD DATA is parallel by itself, so one connection may well be its best.
+fn oceanbase() -> Vec<Row> {
+    let rows = [ORDERED, SHUFFLED_INDEXED].map(|layout| {
+        row(format!("oceanbase/{}", layout.name), move |scale| Contest {
+            kind: Kind::Oceanbase,
+            flags: vec!["--variable", "ob_query_timeout=3600000000"],
+            ..layout.against(scale, |input| baselines(input, [1, 2], ""))
+        })
+    });
+    rows.into()
 }
 
 fn against_inserts() -> Vec<Row> {

@@ -14,7 +14,7 @@ use crate::table::{Column, ColumnType, row};
 use crate::target::{Conflict, Destination, Fault, Outcome, Privilege, Reading, Rows, Written};
 
 /// The server is fastest on statements that fit its cache. Only a long round trip is worth more.
-const VALUES_PER_STATEMENT: usize = 2048;
+pub const VALUES_PER_STATEMENT: usize = 2048;
 const VALUES_PER_MILLISECOND: usize = 4096;
 const MAX_VALUES: usize = 32_768;
 const MAX_BYTES: usize = 1 << 20;
@@ -62,10 +62,12 @@ impl MySqlSession {
         let packet = self.shared.server.max_statement_bytes;
         let room = packet.saturating_sub(head.len() + tail.len() + 64);
         let waited = self.shared.server.round_trip.as_millis() as usize;
-        let values = VALUES_PER_STATEMENT + waited * VALUES_PER_MILLISECOND;
+        let values = self.shared.dialect.values_per_insert + waited * VALUES_PER_MILLISECOND;
         let range = fit(rows, range, columns.len(), values.min(MAX_VALUES), room.min(MAX_BYTES));
         let count = range.len();
-        let as_text = self.shared.printer.is_some() || has_default(rows.stretch(range.clone()));
+        let as_text = !self.shared.dialect.prepares
+            || self.shared.printer.is_some()
+            || has_default(rows.stretch(range.clone()));
         let (tuples, values) = match as_text {
             true => (literals(&columns, rows, range.clone()), Vec::new()),
             false => (placeholders(&columns, count), parameters(&columns, rows, range.clone())),

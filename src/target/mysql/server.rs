@@ -29,6 +29,9 @@ pub struct Dialect {
     pub settings: &'static str,
     pub script_settings: &'static str,
     pub passing: Passing,
+    /// A prepared INSERT costs it less than one in text.
+    pub prepares: bool,
+    pub values_per_insert: usize,
     /// Quotes and backslashes in the members of an ENUM or SET are printed with escapes.
     pub escapes_members: bool,
     /// Given `SHOW CREATE TABLE`, the database and the table, puts the first in MySQL's words.
@@ -50,6 +53,8 @@ impl Dialect {
         settings: "max_execution_time = 0, sql_select_limit = 18446744073709551615",
         script_settings: "innodb_lock_wait_timeout = DEFAULT",
         passing: Passing::NONE,
+        prepares: true,
+        values_per_insert: super::insert::VALUES_PER_STATEMENT,
         escapes_members: true,
         respell: None,
         stream: None,

@@ -106,7 +106,10 @@ impl MySqlSession {
     ) -> Outcome<Written> {
         if to.conflict != Conflict::Refuse || has_default(rows.stretch(range.clone())) {
             let reason = "a row must be merged, or has an empty field that asks for a default";
-            return Err(refusal("direct", reason).into());
+            return match stream {
+                Stream::Plain => self.insert(to, rows, range, offset),
+                Stream::Direct => Err(refusal("direct", reason).into()),
+            };
         }
         let columns = to.columns.iter().map(|&column| &to.description.table.columns[column]);
         let (mut fields, mut assignments, mut shifts) = (Vec::new(), Vec::new(), Vec::new());

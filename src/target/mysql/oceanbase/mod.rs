@@ -70,6 +70,8 @@ pub fn recognise(
         settings: SETTINGS,
         script_settings: SCRIPT_SETTINGS,
         passing: PASSING,
+        prepares: false,
+        values_per_insert: 16_384,
         escapes_members: false,
         respell: Some(respell),
         stream,
