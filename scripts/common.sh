@@ -18,6 +18,8 @@ usage() { sed -n '2,/^$/s/^# \{0,1\}//p' "$0" >&2 && exit 2; }
 # /var/tmp, because /tmp is often held in memory.
 make_scratch() {
   scratch=$(mktemp -d "${TMPDIR:-/var/tmp}/loadrun.XXXXXX")
+  # A server that refuses to run as root must still reach its own folder.
+  chmod go+x "$scratch"
   export TMPDIR=$scratch
   trap remove_scratch EXIT
   trap 'exit 130' INT TERM

@@ -118,6 +118,7 @@ fn manifest(args: &Args) -> Result<String> {
 /// Enough of a job to read the files. No server is asked.
 fn job(args: &Args) -> Job {
     let target = Target {
+        protocol: Default::default(),
         address: Address::Socket(PathBuf::new()),
         user: String::new(),
         password: None,

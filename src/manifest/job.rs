@@ -118,6 +118,7 @@ pub enum DateOrder {
 
 #[derive(Clone, Debug)]
 pub struct Target {
+    pub protocol: Protocol,
     pub address: Address,
     pub user: String,
     pub password: Option<SecretString>,
@@ -133,6 +134,14 @@ pub struct Target {
 pub enum Address {
     Tcp { host: String, port: u16 },
     Socket(PathBuf),
+}
+
+/// What the URL's scheme says. Which database speaks it is asked of the server.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Protocol {
+    #[default]
+    Mysql,
+    Postgres,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -217,6 +226,7 @@ pub enum Mode {
 pub enum Method {
     Auto,
     LoadData,
+    Copy,
     Insert,
     Direct,
     Server,

@@ -103,9 +103,10 @@ pub struct Source {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Target {
-    /// Required. The server and database, as `mysql://user:password@host:port/database`.
+    /// Required. The server and database, as `mysql://user:password@host:port/database` or
+    /// `postgres://…`.
     pub url: Option<String>,
-    /// Required. The table's plain name in the URL's database.
+    /// Required. The table's plain name in the URL's database. On PostgreSQL also `schema.table`.
     pub table: Option<String>,
     /// Where to find the password. It takes the place of one in the URL.
     pub password: Option<Password>,
@@ -172,8 +173,8 @@ pub struct Load {
     /// files say. In `upsert` the last row with a key wins, and in `skip_existing` the first.
     /// Default: `append`.
     pub mode: Option<Mode>,
-    /// The statement that carries the rows. Default: `auto`, which is `load_data` where the server
-    /// allows it. `direct` is OceanBase's direct load.
+    /// The statement that carries the rows. Default: `auto`, which is `load_data` or `copy` where
+    /// the server allows it. `direct` is OceanBase's direct load.
     pub method: Option<Method>,
     /// Connections that write at once. Default: chosen by loadrun.
     #[schemars(range(min = 1, max = 1024))]

@@ -1,4 +1,4 @@
-//! `mysql://user:password@host:port/database`.
+//! `mysql://user:password@host:port/database`, and the same with `postgres://`.
 //!
 //! A general URL parser will not do, because people paste passwords with `@`, `/` and `#` in them.
 //! No message here repeats any part of the URL: in one that does not parse, any part may be secret.
@@ -10,13 +10,14 @@ use std::ops::Range;
 use percent_encoding::percent_decode_str;
 use secrecy::SecretString;
 
-use super::job::Address;
+use super::job::{Address, Protocol};
 use super::variables::Expanded;
 
-const DEFAULT_PORT: u16 = 3306;
-const WRONG_SCHEME: &str = "must start with `mysql://` or `mariadb://`";
+const WRONG_SCHEME: &str =
+    "must start with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`";
 
 pub struct Url {
+    pub protocol: Protocol,
     pub address: Address,
     pub user: String,
     pub password: Option<SecretString>,
@@ -31,9 +32,8 @@ struct Credentials {
 
 pub fn parse(url: &Expanded) -> Result<Url, &'static str> {
     let text = url.text.trim_end();
-    if !text.split_once("://").is_some_and(|(scheme, _)| is_known_scheme(scheme)) {
-        return Err(WRONG_SCHEME);
-    }
+    let protocol =
+        text.split_once("://").and_then(|(scheme, _)| protocol(scheme)).ok_or(WRONG_SCHEME)?;
     let Credentials { user, password } =
         credentials(url).filter(|found| !found.user.is_empty()).ok_or("names no user")?;
     let host_start = password.end + 1;
@@ -48,13 +48,14 @@ pub fn parse(url: &Expanded) -> Result<Url, &'static str> {
     }
     let database_start = host_start + host.len() + 1;
     let address = match socket(text, query_start)? {
-        None => address(host)?,
-        Some(path) if host.is_empty() || address(host)?.is_local() => {
+        None => address(host, protocol)?,
+        Some(path) if host.is_empty() || address(host, protocol)?.is_local() => {
             Address::Socket(decode(url, path).into())
         }
         Some(_) => return Err("names both a socket and another host"),
     };
     Ok(Url {
+        protocol,
         address,
         user: decode(url, user),
         password: Some(decode(url, password)).filter(|text| !text.is_empty()).map(Into::into),
@@ -66,7 +67,7 @@ pub fn parse(url: &Expanded) -> Result<Url, &'static str> {
 pub fn certain_fault(url: &Expanded) -> Option<&'static str> {
     let is_known = |range: Range<usize>| !url.unset.iter().any(|(_, at)| range.contains(&at.start));
     let (scheme, _) = url.text.split_once("://").filter(|(scheme, _)| is_known(0..scheme.len()))?;
-    if !is_known_scheme(scheme) {
+    if protocol(scheme).is_none() {
         return Some(WRONG_SCHEME);
     }
     let host_start = credentials(url)?.password.end + 1;
@@ -87,8 +88,12 @@ pub fn spells_password(url: &Expanded) -> bool {
     })
 }
 
-fn is_known_scheme(scheme: &str) -> bool {
-    ["mysql", "mariadb"].iter().any(|known| scheme.trim_start().eq_ignore_ascii_case(known))
+fn protocol(scheme: &str) -> Option<Protocol> {
+    match scheme.trim_start().to_ascii_lowercase().as_str() {
+        "mysql" | "mariadb" => Some(Protocol::Mysql),
+        "postgres" | "postgresql" => Some(Protocol::Postgres),
+        _ => None,
+    }
 }
 
 fn credentials(url: &Expanded) -> Option<Credentials> {
@@ -124,7 +129,7 @@ fn socket(text: &str, query_start: usize) -> Result<Option<Range<usize>>, &'stat
 }
 
 /// Reads `host`, `host:port` or `[IPv6]:port`.
-pub fn address(text: &str) -> Result<Address, &'static str> {
+pub fn address(text: &str, protocol: Protocol) -> Result<Address, &'static str> {
     let (host, port) = match text.rsplit_once(':') {
         Some((host, port)) if !text.ends_with(']') => (host, Some(port)),
         _ => (text, None),
@@ -140,7 +145,11 @@ pub fn address(text: &str) -> Result<Address, &'static str> {
             );
         }
     };
-    let port = port.map_or(Some(DEFAULT_PORT), |port| port.parse().ok().filter(|&port| port != 0));
+    let usual = match protocol {
+        Protocol::Mysql => 3306,
+        Protocol::Postgres => 5432,
+    };
+    let port = port.map_or(Some(usual), |port| port.parse().ok().filter(|&port| port != 0));
     let port = port.ok_or("has a port that is not a number from 1 to 65535")?;
     Ok(Address::Tcp { host: host.to_owned(), port })
 }

@@ -49,7 +49,7 @@ impl KeyEncoder {
                 | ColumnType::Bit { .. }
                 | ColumnType::Time { .. }
                 | ColumnType::Year => Form::Number,
-                ColumnType::Float { .. } => Form::Float,
+                ColumnType::Float { .. } | ColumnType::Numeric { .. } => Form::Float,
                 ColumnType::Binary { .. } => Form::Hex,
                 ColumnType::Text { collation, .. } => Form::Text(collation.clone()),
                 ColumnType::Enum { members, .. } => Form::Member(members.clone()),

@@ -9,6 +9,21 @@ pub struct Table {
     /// The foreign keys by which the table refers to itself.
     pub self_references: Vec<SelfReference>,
     pub zone: ServerZone,
+    pub types: TypeSystem,
+}
+
+/// Whose rules hold for the types that several databases share.
+#[derive(Clone, Debug, Default)]
+pub enum TypeSystem {
+    #[default]
+    Mysql,
+    /// Text has no NUL, numbers may be NaN, dates may be infinite, and TIME is a time of day.
+    Postgres {
+        /// The server's zone for all years, if its name is a known one.
+        zone: Option<jiff::tz::TimeZone>,
+        /// The server stores an empty string as NULL.
+        empty_is_null: bool,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -44,6 +59,11 @@ pub enum ColumnType {
         precision: u8,
         scale: u8,
         unsigned: bool,
+    },
+    /// A decimal that keeps the places it is given, or whose `digits` (precision and scale) are
+    /// beyond a [`Decimal`](Self::Decimal)'s.
+    Numeric {
+        digits: Option<(i32, i32)>,
     },
     /// `digits` is the precision and scale of `FLOAT(M,D)`.
     Float {
@@ -86,7 +106,7 @@ pub enum ColumnType {
     DateTime {
         fraction: u8,
     },
-    /// An instant, from 1 to `max_seconds` after the Unix epoch.
+    /// An instant, up to `max_seconds` after the Unix epoch, and on MySQL at least one.
     Timestamp {
         fraction: u8,
         max_seconds: i64,
@@ -96,8 +116,23 @@ pub enum ColumnType {
     Inet {
         v6: bool,
     },
+    /// An address of either version with a prefix length. `cidr` has no bits beyond the prefix.
+    Network {
+        cidr: bool,
+    },
+    Interval(Grain),
+    /// Text that only the server can judge, such as an array.
+    Native,
     /// Can be left to its default, but not loaded.
     Unsupported,
+}
+
+/// The smallest part that an interval keeps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grain {
+    Months(u8),
+    Days,
+    Micros(u32),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -16,7 +16,11 @@
 //! | DATE, TIME, DATETIME | `2024-03-05`, `-838:59:59`, with exactly `fraction` digits after a point |
 //! | TIMESTAMP | as DATETIME, in UTC |
 //! | UUID, INET4, INET6 | as the server prints them |
-//! | JSON | the document as written, the one type with several spellings |
+//! | `inet`, `cidr` | `10.0.0.0/8`, always with the prefix length |
+//! | `interval` | `+14 mons -3 days +04:05:06.000000` |
+//!
+//! Three types have several spellings: JSON and what only the server can judge stay as written,
+//! and a `numeric` without a scale keeps its final zeros.
 
 use std::borrow::Cow;
 

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::value::{binary, json, number};
-use super::{Column, ColumnType, row};
+use super::value::{address, binary, interval, json, number};
+use super::{Column, ColumnType, Grain, row};
 
 /// Appends the cell for a value as the server prints it: binary as raw bytes, BIT as a number,
 /// FLOAT as a DOUBLE, TIMESTAMP in UTC.
@@ -11,7 +11,16 @@ pub fn stored_cell(column: &Column, value: Option<&[u8]>, out: &mut Vec<u8>) {
     let Some(value) = value else {
         return out.extend_from_slice(row::NULL);
     };
+    let text = || String::from_utf8_lossy(value);
+    let is_beyond_finite =
+        ["NaN", "Infinity", "-Infinity"].iter().any(|word| word.as_bytes() == value);
     match column.kind {
+        ColumnType::Float { .. } if is_beyond_finite => out.extend_from_slice(value),
+        ColumnType::Network { .. } => {
+            address::network(&text(), false, out).unwrap_or_else(|_| row::escape(value, out));
+        }
+        ColumnType::Interval(_) => interval::write(&text(), Grain::Micros(1), "", out)
+            .unwrap_or_else(|_| row::escape(value, out)),
         ColumnType::Integer { .. } | ColumnType::Decimal { .. } | ColumnType::Bit { .. } => {
             let zerofill = value.windows(2).take_while(|pair| matches!(pair, [b'0', b'0'..=b'9']));
             out.extend_from_slice(&value[zerofill.count()..]);
@@ -36,6 +45,11 @@ pub fn comparable<'a>(column: &Column, cell: &'a [u8]) -> Cow<'a, [u8]> {
     match column.kind {
         ColumnType::Json { normalized: true } if cell != row::NULL && cell != row::DEFAULT => {
             json::canonical(&row::unescape(cell)).map_or(Cow::Borrowed(cell), Cow::Owned)
+        }
+        ColumnType::Numeric { .. } if cell.contains(&b'.') => {
+            let zeros = cell.iter().rev().take_while(|&&byte| byte == b'0').count();
+            let digits = &cell[..cell.len() - zeros];
+            Cow::Borrowed(digits.strip_suffix(b".").unwrap_or(digits))
         }
         _ => Cow::Borrowed(cell),
     }

@@ -29,6 +29,7 @@ impl Probe {
         };
         let table = Table { columns: vec![column.clone()], ..Table::default() };
         let target = Target {
+            protocol: Default::default(),
             address: Address::Socket("unused".into()),
             user: String::new(),
             password: None,

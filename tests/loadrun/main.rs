@@ -3,6 +3,7 @@
 mod batch;
 mod cells;
 mod columns;
+mod conformance;
 mod cron;
 mod dialects;
 mod docs;

@@ -8,7 +8,8 @@ use crate::manifest::raw::{self, Ledger};
 use crate::manifest::{units, url};
 
 impl Resolver<'_> {
-    pub(super) fn load(&mut self, raw: raw::Load, table: &str) -> Load {
+    pub(super) fn load(&mut self, raw: raw::Load, target: &crate::manifest::Target) -> Load {
+        let table = &target.table;
         let default = Load::default();
         let size = |least| move |text: &str| units::size(text, least);
         if raw.replicas.is_some() && self.root.lacks(&["load", "max_replica_lag"]) {
@@ -43,7 +44,7 @@ impl Resolver<'_> {
                 units::duration,
             ),
             replicas: self.each(&["load", "replicas"], raw.replicas, |resolver, key, text| {
-                resolver.accept(key, url::address(text))
+                resolver.accept(key, url::address(text, target.protocol))
             }),
             timeout: self
                 .parse(&["load", "timeout"], raw.timeout, units::duration)

@@ -46,7 +46,7 @@ pub fn job(
     let source = resolver.source(manifest.source.unwrap_or_default());
     let target = resolver.target(manifest.target.unwrap_or_default());
     let columns = resolver.columns(manifest.columns.unwrap_or_default());
-    let load = resolver.load(manifest.load.unwrap_or_default(), &target.table);
+    let load = resolver.load(manifest.load.unwrap_or_default(), &target);
 
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let file = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());

@@ -14,6 +14,7 @@ use crate::manifest::{Purpose, raw};
 impl Resolver<'_> {
     pub(super) fn target(&mut self, raw: raw::Target) -> Target {
         let url = raw.url.and_then(|template| self.url(&template)).unwrap_or_else(|| Url {
+            protocol: Default::default(),
             address: Address::Socket(Default::default()),
             user: String::new(),
             password: None,
@@ -34,6 +35,7 @@ impl Resolver<'_> {
         };
         let table = raw.table.and_then(|name| self.table_name(&["target", "table"], &name));
         Target {
+            protocol: url.protocol,
             address: url.address,
             user: url.user,
             password: raw.password.and_then(|source| self.password(source)).or(url.password),

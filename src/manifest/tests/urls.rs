@@ -60,7 +60,7 @@ fn a_variable_for_one_part_is_taken_as_it_is() {
 #[test]
 fn a_bad_url_is_explained_and_never_repeated() {
     for (url, words) in [
-        ("postgres://u:hunter2@h/db", "must start with"),
+        ("oracle://u:hunter2@h/db", "must start with"),
         ("u:hunter2@h/db", "must start with"),
         ("hunter2", "must start with"),
         ("mysql://u:hunter2/db", "no user"),
@@ -101,7 +101,7 @@ fn check_judges_as_much_of_a_url_as_it_can_see() {
     ] {
         assert!(Project::with_url(url).check().expect(url).is_empty(), "{url}");
     }
-    for url in ["postgres://${REST}", "mysql://u:${PW}@h", "mysql://u@${HOST}/db?a=b"] {
+    for url in ["oracle://${REST}", "mysql://u:${PW}@h", "mysql://u@${HOST}/db?a=b"] {
         assert!(Project::with_url(url).check().is_err(), "{url}");
     }
 }

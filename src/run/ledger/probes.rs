@@ -16,7 +16,7 @@ pub fn probe(table: &Table, columns: &[usize], row: &[u8]) -> Probe {
         .filter(|(column, _)| {
             !matches!(
                 table.columns[*column].kind,
-                ColumnType::Json { .. } | ColumnType::Float { .. }
+                ColumnType::Json { .. } | ColumnType::Float { .. } | ColumnType::Native
             )
         })
         .collect();

@@ -39,6 +39,7 @@ struct Load {
 impl Load {
     fn of(kind: ColumnType) -> Self {
         let target = Target {
+            protocol: Default::default(),
             address: Address::Socket("unused".into()),
             user: String::new(),
             password: None,

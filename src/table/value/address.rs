@@ -1,7 +1,7 @@
-//! UUID, INET4 and INET6 columns.
+//! UUID, INET4, INET6, `inet` and `cidr` columns.
 
 use std::io::Write;
-use std::net::{Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::ops::Range;
 
 use super::Fault;
@@ -46,6 +46,22 @@ pub fn inet(text: &str, v6: bool, out: &mut Vec<u8>) -> Result<(), Fault> {
         let address: Ipv4Addr = text.parse().map_err(|_| Fault::new("is not an IPv4 address"))?;
         let _ = write!(out, "{address}");
     }
+    Ok(())
+}
+
+pub fn network(text: &str, cidr: bool, out: &mut Vec<u8>) -> Result<(), Fault> {
+    let (address, prefix) = text.split_once('/').map_or((text, None), |(a, p)| (a, Some(p)));
+    let address: IpAddr = address.parse().map_err(|_| Fault::new("is not an IP address"))?;
+    let (width, zeros) = match address {
+        IpAddr::V4(address) => (32, address.to_bits().trailing_zeros()),
+        IpAddr::V6(address) => (128, address.to_bits().trailing_zeros()),
+    };
+    let prefix = prefix.map_or(Some(width), |digits| digits.parse().ok().filter(|&n| n <= width));
+    let prefix = prefix.ok_or_else(|| Fault::new("has a prefix length that no network has"))?;
+    if cidr && zeros < width - prefix {
+        return Err(Fault::new("is not a network: it has bits set beyond its prefix"));
+    }
+    let _ = write!(out, "{address}/{prefix}");
     Ok(())
 }
 

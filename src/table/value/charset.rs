@@ -22,7 +22,7 @@ pub enum Charset {
 impl Charset {
     pub fn named(name: &str) -> Self {
         match name {
-            "utf8mb4" => Self::Utf8mb4,
+            "utf8mb4" | "UTF8" => Self::Utf8mb4,
             "utf8mb3" | "utf8" => Self::Utf8mb3,
             "ascii" => Self::Ascii,
             "ucs2" => Self::Ucs2,

@@ -1,10 +1,11 @@
 //! A field becomes a cell: first what all columns share, then a file for each family of types.
 
-mod address;
+pub(super) mod address;
 pub(super) mod binary;
 mod calendar;
 mod charset;
 mod fault;
+pub(super) mod interval;
 pub(super) mod json;
 mod member;
 pub(super) mod number;
@@ -21,7 +22,7 @@ pub(super) use fault::{Fault, shown};
 pub(super) use shortcut::Shortcut;
 
 use super::readings::{Finding, Reading};
-use super::{Column, ColumnType, FieldKind, Table, row};
+use super::{Column, ColumnType, FieldKind, Grain, Table, TypeSystem, row};
 use crate::error::{Error, Result};
 use crate::manifest::{ColumnRule, Decode, Job};
 use fault::Help;
@@ -40,6 +41,9 @@ pub(super) struct Converter {
     has_own_nulls: bool,
     trim: bool,
     decode: Option<Decode>,
+    /// The rules are [`TypeSystem::Postgres`].
+    is_postgres: bool,
+    empty_is_null: bool,
 }
 
 #[derive(Debug)]
@@ -53,6 +57,9 @@ enum Family {
     Json { normalized: bool, round: bool },
     Uuid,
     Inet { v6: bool },
+    Network { cidr: bool },
+    Interval(Grain),
+    Native,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,8 +88,13 @@ impl Converter {
     ) -> Result<Self> {
         check_rule(column, rule)?;
         let round = rule.round;
+        let (is_postgres, named_zone, empty_is_null) = match &table.types {
+            TypeSystem::Mysql => (false, None, false),
+            TypeSystem::Postgres { zone, empty_is_null } => (true, zone.as_ref(), *empty_is_null),
+        };
         let family = match &column.kind {
             ColumnType::Integer { .. }
+            | ColumnType::Numeric { .. }
             | ColumnType::Decimal { .. }
             | ColumnType::Float { .. }
             | ColumnType::Bit { .. } => {
@@ -95,8 +107,9 @@ impl Converter {
             | ColumnType::Timestamp { .. }
             | ColumnType::Year => {
                 let known = Known { given: job.source.date_order.map(Reading::Date), settled };
-                let zone = zone::Zone::new(job.source.time_zone.as_ref(), &table.zone);
-                Family::Time(Time::new(&column.kind, rule, known, zone)?)
+                let zone =
+                    zone::Zone::new(job.source.time_zone.as_ref().or(named_zone), &table.zone);
+                Family::Time(Time::new(&column.kind, rule, known, zone, is_postgres)?)
             }
             ColumnType::Text { limit, padded, charset, .. } => {
                 Family::Text(Text::new(*limit, *padded, charset))
@@ -108,7 +121,13 @@ impl Converter {
             ColumnType::Set { members, ignores_case } => {
                 Family::Set(Members::new(members, *ignores_case))
             }
-            &ColumnType::Json { normalized } => Family::Json { normalized, round },
+            // `jsonb` keeps a number's digits, so none needs another spelling.
+            &ColumnType::Json { normalized } => {
+                Family::Json { normalized: normalized && !is_postgres, round }
+            }
+            &ColumnType::Network { cidr } => Family::Network { cidr },
+            &ColumnType::Interval(grain) => Family::Interval(grain),
+            ColumnType::Native => Family::Native,
             ColumnType::Uuid => Family::Uuid,
             &ColumnType::Inet { v6 } => Family::Inet { v6 },
             ColumnType::Unsupported => {
@@ -125,6 +144,8 @@ impl Converter {
             has_own_nulls: rule.null.is_some(),
             trim: rule.trim,
             decode: rule.decode,
+            is_postgres,
+            empty_is_null,
         })
     }
 
@@ -170,6 +191,10 @@ impl Converter {
             Some(decode) => Cow::Owned(binary::decode(value, decode)?),
             None => Cow::Borrowed(value),
         };
+        let lists_empty = || self.has_own_nulls && self.nulls.iter().any(String::is_empty);
+        if self.empty_is_null && value.is_empty() && lists_empty() {
+            return self.nothing(kind, out);
+        }
         self.write(&value, kind == FieldKind::Typed, out).map(Outcome::Value)
     }
 
@@ -177,6 +202,13 @@ impl Converter {
         let declared = self.column.declared.as_str();
         let text =
             || simdutf8::basic::from_utf8(value).map_err(|_| Fault::new("is not valid UTF-8 text"));
+        if self.is_postgres {
+            self.check_for_postgres(value)?;
+            if let Some(cell) = self.beyond_finite(value) {
+                out.extend_from_slice(cell.as_bytes());
+                return Ok(Finding::Nothing);
+            }
+        }
         match &self.family {
             Family::Number(number) => return number.write(text()?, typed, declared, out),
             Family::Time(time) => return time.write(text()?, typed, declared, out),
@@ -189,8 +221,49 @@ impl Converter {
             &Family::Json { normalized, round } => json::write(text()?, normalized, round, out),
             Family::Uuid => address::uuid(text()?, out),
             &Family::Inet { v6 } => address::inet(text()?, v6, out),
+            &Family::Network { cidr } => address::network(text()?, cidr, out),
+            &Family::Interval(grain) => interval::write(text()?, grain, declared, out),
+            Family::Native => text().map(|_| row::escape(value, out)),
         }?;
         Ok(Finding::Nothing)
+    }
+
+    fn check_for_postgres(&self, value: &[u8]) -> Result<(), Fault> {
+        let is_hex = |digits: &[u8]| digits.iter().all(u8::is_ascii_hexdigit);
+        match self.family {
+            _ if value.is_empty() && self.empty_is_null => {
+                Err(Fault::new("would become NULL, since this database has no empty strings")
+                    .help(Help::Null))
+            }
+            Family::Binary { .. } => match value.strip_prefix(br"\x") {
+                Some(digits) if self.decode.is_none() && is_hex(digits) => {
+                    Err(Fault::new("could be these bytes, or PostgreSQL's spelling of others")
+                        .help(Help::Decode))
+                }
+                _ => Ok(()),
+            },
+            _ if value.contains(&0) => Err(Fault::new("has a NUL, which the server cannot store")),
+            _ => Ok(()),
+        }
+    }
+
+    /// The cell for NaN or an infinity, if the column can hold it.
+    fn beyond_finite(&self, value: &[u8]) -> Option<&'static str> {
+        use ColumnType::*;
+        let is = |word: &&str| value.eq_ignore_ascii_case(word.as_bytes());
+        let (has_nan, has_infinity) = match self.column.kind {
+            Float { .. } | Numeric { digits: None } => (true, true),
+            Decimal { .. } | Numeric { .. } => (true, false),
+            Date | DateTime { .. } | Timestamp { .. } => (false, true),
+            _ => return None,
+        };
+        if has_nan && is(&"nan") {
+            Some("NaN")
+        } else if has_infinity && ["inf", "+inf", "infinity", "+infinity"].iter().any(is) {
+            Some("Infinity")
+        } else {
+            (has_infinity && ["-inf", "-infinity"].iter().any(is)).then_some("-Infinity")
+        }
     }
 
     /// The cell for a field that holds no value.
@@ -202,7 +275,10 @@ impl Converter {
         }
         if nullable || auto_increment {
             out.extend_from_slice(row::NULL);
-        } else if self.family.is_scalar() || self.write(b"", false, out).is_err() {
+        } else if self.family.is_scalar()
+            || matches!(self.family, Family::Native)
+            || self.write(b"", false, out).is_err()
+        {
             return Err(Fault::new("is no value, and the column is NOT NULL without a default"));
         }
         Ok(Outcome::Value(Finding::Nothing))
@@ -212,7 +288,15 @@ impl Converter {
 impl Family {
     /// Spaces around a value mean nothing, and no value is spelled like a word for NULL.
     fn is_scalar(&self) -> bool {
-        matches!(self, Self::Number(_) | Self::Time(_) | Self::Uuid | Self::Inet { .. })
+        matches!(
+            self,
+            Self::Number(_)
+                | Self::Time(_)
+                | Self::Uuid
+                | Self::Inet { .. }
+                | Self::Network { .. }
+                | Self::Interval(_)
+        )
     }
 }
 

@@ -9,6 +9,9 @@ use crate::manifest::DecimalMark;
 use crate::table::ColumnType;
 use crate::table::readings::{Finding, Reading};
 
+/// The precision and scale of a `numeric` that declares none.
+const WIDEST_NUMERIC: (i32, i32) = (131_072 + 16_383, 16_383);
+
 #[derive(Debug)]
 pub(super) struct Number {
     pub shape: Shape,
@@ -21,6 +24,7 @@ pub(super) struct Number {
 pub(super) enum Shape {
     Integer { min: i64, max: u64 },
     Decimal { precision: u8, scale: u8, unsigned: bool },
+    Numeric { digits: Option<(i32, i32)> },
     Float { double: bool, unsigned: bool, digits: Option<(u8, u8)> },
 }
 
@@ -37,6 +41,7 @@ impl Number {
             ColumnType::Float { double, unsigned, digits } => {
                 Shape::Float { double, unsigned, digits }
             }
+            ColumnType::Numeric { digits } => Shape::Numeric { digits },
             _ => unreachable!("{kind:?} is not a number"),
         };
         let delimiter = delimiter.filter(|bytes| bytes.len() == 1).map(|bytes| bytes[0]);
@@ -95,6 +100,7 @@ impl Number {
             || match self.shape {
                 Shape::Integer { .. } => false,
                 Shape::Decimal { scale, .. } => scale > 0,
+                Shape::Numeric { digits } => digits.is_none_or(|(_, scale)| scale > 0),
                 Shape::Float { digits, .. } => digits.is_none_or(|(_, scale)| scale > 0),
             };
         if !self.doubts_points() {
@@ -135,6 +141,15 @@ impl Number {
             Shape::Decimal { precision, scale, unsigned } => {
                 fixed((precision, scale), out)?;
                 !unsigned || out[start] != b'-'
+            }
+            Shape::Numeric { digits } => {
+                let (precision, scale) = digits.unwrap_or(WIDEST_NUMERIC);
+                match numeral.write_plain((precision - scale).into(), scale.into(), out) {
+                    Err(Misfit::TooPrecise) => {
+                        return Err(Fault::new(format!("has more places than {declared} keeps")));
+                    }
+                    written => written.is_ok(),
+                }
             }
             Shape::Float { double, unsigned, digits } => {
                 match digits {

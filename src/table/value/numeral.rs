@@ -14,6 +14,8 @@ pub struct Numeral<'a> {
     span: &'a [u8],
     count: i64,
     pub point: i64,
+    /// The decimal places that it was written with, final zeros included.
+    places: i64,
 }
 
 /// A numeral does not fit a number of decimal places.
@@ -48,13 +50,14 @@ impl<'a> Numeral<'a> {
 
         let digits_in = |bytes: &[u8]| bytes.iter().filter(|b| b.is_ascii_digit()).count() as i64;
         let is_significant = |byte: &u8| matches!(byte, b'1'..=b'9');
-        let mantissa = mantissa.as_bytes();
+        let (mantissa, exponent) = (mantissa.as_bytes(), exponent.unwrap_or(0));
+        let places = fraction.len() as i64 - exponent;
         let Some(first) = mantissa.iter().position(is_significant) else {
-            return Some(Self { negative: false, span: &[], count: 0, point: 0 });
+            return Some(Self { negative: false, span: &[], count: 0, point: 0, places });
         };
         let span = &mantissa[first..=mantissa.iter().rposition(is_significant)?];
         let point = digits_in(whole.as_bytes()) - digits_in(&mantissa[..first]);
-        Some(Self { negative, span, count: digits_in(span), point: point + exponent.unwrap_or(0) })
+        Some(Self { negative, span, count: digits_in(span), point: point + exponent, places })
     }
 
     pub fn digits(&self) -> impl Iterator<Item = u8> + use<'a> {
@@ -106,6 +109,31 @@ impl<'a> Numeral<'a> {
         if self.negative && length > 0 {
             out.insert(start, b'-');
         }
+        Ok(())
+    }
+
+    /// Appends the number without an exponent, and with the places that it was written with, as
+    /// far as `scale` goes.
+    pub fn write_plain(
+        &self,
+        whole_digits: i64,
+        scale: i64,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Misfit> {
+        if !self.is_zero() && self.point > whole_digits {
+            return Err(Misfit::TooLarge);
+        }
+        if !self.is_zero() && self.count - self.point > scale {
+            return Err(Misfit::TooPrecise);
+        }
+        out.extend(self.negative.then_some(b'-'));
+        let (whole, places) = (self.point.max(1), self.places.min(scale).max(0));
+        let zeros = || std::iter::repeat(b'0');
+        let mut digits =
+            zeros().take((whole - self.point) as usize).chain(self.digits()).chain(zeros());
+        out.extend(digits.by_ref().take(whole as usize));
+        out.extend((places > 0).then_some(b'.'));
+        out.extend(digits.take(places as usize));
         Ok(())
     }
 

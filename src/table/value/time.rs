@@ -14,6 +14,8 @@ use crate::table::readings::{Finding, Reading};
 
 /// 838:59:59.
 const LONGEST_TIME: i64 = 839 * 3600 - 1;
+/// The Unix time of 0001-01-01.
+const YEAR_ONE: i64 = -62_135_596_800;
 
 #[derive(Debug)]
 pub(super) struct Time {
@@ -22,10 +24,18 @@ pub(super) struct Time {
     pub zone: Zone,
     known: Known,
     round: bool,
+    /// TIME is a time of day, and an instant may be before 1970.
+    is_postgres: bool,
 }
 
 impl Time {
-    pub fn new(kind: &ColumnType, rule: &ColumnRule, known: Known, zone: Zone) -> Result<Self> {
+    pub fn new(
+        kind: &ColumnType,
+        rule: &ColumnRule,
+        known: Known,
+        zone: Zone,
+        is_postgres: bool,
+    ) -> Result<Self> {
         let pattern = rule.format.clone().map(Pattern);
         if let Some(pattern) = &pattern {
             let reads = |sample: String| match kind {
@@ -41,7 +51,7 @@ impl Time {
                 return Err(Error::manifest(message).help(help));
             }
         }
-        Ok(Self { kind: kind.clone(), pattern, zone, known, round: rule.round })
+        Ok(Self { kind: kind.clone(), pattern, zone, known, round: rule.round, is_postgres })
     }
 
     pub fn write(
@@ -63,7 +73,12 @@ impl Time {
                     None => calendar::duration(text).map_err(|why| unreadable(why, "time"))?,
                 };
                 let span = self.fit(span, fraction, declared)?;
-                if span.seconds + i64::from(span.nanos > 0) > LONGEST_TIME {
+                let longest = match (self.is_postgres, negative) {
+                    (false, _) => LONGEST_TIME,
+                    (true, false) => 24 * 3600,
+                    (true, true) => 0,
+                };
+                if span.seconds + i64::from(span.nanos > 0) > longest {
                     return Err(Fault::out_of_range(declared));
                 }
                 if negative && span != Span::default() {
@@ -99,8 +114,9 @@ impl Time {
                 (fit(wall, fraction)?, fraction)
             }
             ColumnType::Timestamp { fraction, max_seconds } => {
+                let first = if self.is_postgres { YEAR_ONE } else { 1 };
                 let in_range =
-                    |seconds, slack| (1 - slack..=max_seconds + slack).contains(&seconds);
+                    |seconds, slack| (first - slack..=max_seconds + slack).contains(&seconds);
                 if !in_range(wall, 2 * 24 * 3600) {
                     return Err(Fault::out_of_range(declared));
                 }

@@ -9,7 +9,7 @@ use mysql::prelude::Queryable;
 use mysql::{Conn, Opts, OptsBuilder};
 use tempfile::TempDir;
 
-use super::{Outcome, Proxy, Running, Server, execute, query};
+use super::{Kind, Outcome, Proxy, Running, Server, postgres};
 
 pub struct Case {
     pub server: Server,
@@ -26,7 +26,8 @@ impl Case {
         let folder = tempfile::Builder::new().prefix("case_").rand_bytes(10).tempdir().unwrap();
         let database = format!("loadrun_{}", folder.path().file_name().unwrap().display());
         let database = database.to_lowercase();
-        server.sql(&format!("CREATE DATABASE {database} CHARACTER SET utf8mb4"));
+        let charset = if server.kind == Kind::Postgres { "" } else { "CHARACTER SET utf8mb4" };
+        server.sql(&format!("CREATE DATABASE {database} {charset}"));
         let url = RefCell::new(format!("{}/{database}", server.url));
         let case = Self { server: server.clone(), database, method: None, url, folder };
         case.manifest("");
@@ -47,7 +48,7 @@ impl Case {
     /// Runs statements separated by `;`, in a session of their own.
     #[track_caller]
     pub fn sql(&self, statements: &str) -> &Self {
-        execute(&mut self.connect(), statements);
+        self.query(statements);
         self
     }
 
@@ -130,9 +131,15 @@ impl Case {
         self.server.connect(Some(&self.database))
     }
 
+    /// A session on PostgreSQL.
+    #[track_caller]
+    pub fn client(&self) -> postgres::Client {
+        self.server.client(Some(&self.database)).unwrap()
+    }
+
     #[track_caller]
     pub fn query(&self, select: &str) -> Vec<Vec<String>> {
-        query(&mut self.connect(), select)
+        self.server.query(Some(&self.database), select)
     }
 
     #[track_caller]
@@ -160,6 +167,12 @@ impl Case {
 
     /// The row count and a sum of row hashes over all columns: equal for equal rows in any order.
     pub fn checksum(&self, table: &str) -> Vec<String> {
+        if self.server.kind == Kind::Postgres {
+            let hash = "('x' || left(md5(whole::text), 15))::bit(60)::bigint";
+            return self
+                .query(&format!("SELECT count(*), sum({hash}) FROM {table} whole"))
+                .remove(0);
+        }
         let columns = self.query(&format!("SHOW COLUMNS FROM {table}"));
         let quoted = |column: &Vec<String>| {
             format!("QUOTE(CAST(`{}` AS BINARY))", column[0].replace('`', "``"))
@@ -170,7 +183,12 @@ impl Case {
     }
 
     /// A line for each index, by name, as in `by_name unique (last,first)`.
+    /// PostgreSQL's are in its own words.
     pub fn indexes(&self, table: &str) -> Vec<String> {
+        if self.server.kind == Kind::Postgres {
+            let select = format!("SELECT indexdef FROM pg_indexes WHERE tablename = '{table}'");
+            return self.query(&format!("{select} ORDER BY indexname")).concat();
+        }
         self.query(&format!(
             "SELECT CONCAT(index_name, IF(MAX(non_unique), '', ' unique'), ' (', GROUP_CONCAT(
                  column_name, IFNULL(CONCAT('(', sub_part, ')'), ''), IF(collation = 'D', ' desc', '')
@@ -186,6 +204,11 @@ impl Case {
 impl Drop for Case {
     /// The test may have killed or frozen the server, or left a lock, so this may fail.
     fn drop(&mut self) {
+        if self.server.kind == Kind::Postgres {
+            let drop = format!("DROP DATABASE {} WITH (FORCE)", self.database);
+            let _ = self.server.client(None).and_then(|mut client| client.try_query(&drop));
+            return;
+        }
         let options = OptsBuilder::from_opts(Opts::from_url(&self.server.url).unwrap())
             .prefer_socket(false)
             .read_timeout(Some(std::time::Duration::from_secs(30)));

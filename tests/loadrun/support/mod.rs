@@ -16,6 +16,7 @@
 
 mod case;
 mod data;
+pub mod postgres;
 mod process;
 mod proxy;
 mod server;
@@ -28,6 +29,7 @@ pub use process::{Outcome, Running};
 pub use proxy::{Cut, Proxy};
 pub use server::{Kind, NULL, PrivateServer, Scratch, Server, execute, query};
 
+/// Those of MySQL and MariaDB.
 pub const METHODS: [&str; 2] = ["load_data", "insert"];
 
 /// Long enough that only a hang reaches it.
@@ -49,7 +51,7 @@ pub fn each_server(test: impl Fn(&Case)) {
 }
 
 pub fn each_method(server: &Server, test: impl Fn(&Case)) {
-    for method in METHODS {
+    for method in server.kind.methods() {
         eprintln!("--- {:?} by {method}", server.kind);
         test(&Case::new(server).by(method));
     }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
-use super::Server;
+use super::{Kind, Server, postgres};
 
 const CHUNK: usize = 256 << 10;
 /// Enough that the latency never limits the bandwidth.
@@ -18,6 +18,7 @@ const HEADER: usize = 4;
 /// A first packet this short asks for TLS, after which there are no packets to see.
 const TLS_REQUEST: [u8; HEADER] = [32, 0, 0, 1];
 const COM_QUERY: u8 = 3;
+const POSTGRES_TLS_REQUEST: [u8; 8] = [0, 0, 0, 8, 4, 210, 22, 47];
 
 /// Where to cut one connection. Counts run over all connections from when the cut is armed, and
 /// the next COMMIT is number 1.
@@ -63,12 +64,12 @@ impl Proxy {
         let url = server.url.replace(&upstream, &listener.local_addr().unwrap().to_string());
         assert_ne!(url, server.url, "the server's URL must name its port");
         let proxy = Self { server: Server { kind: server.kind, url }, link: Arc::default() };
-        let link = proxy.link.clone();
+        let (link, kind) = (proxy.link.clone(), server.kind);
         spawn(move || {
             for client in listener.incoming().flatten().take_while(|_| !link.state.lock().closed) {
                 // With the server down, the client sees its connection close.
-                let _ =
-                    TcpStream::connect(&upstream).and_then(|server| join(client, server, &link));
+                let _ = TcpStream::connect(&upstream)
+                    .and_then(|server| join(kind, client, server, &link));
             }
         });
         proxy
@@ -142,34 +143,46 @@ impl State {
 
 /// A query whose last word is COMMIT, which may follow other statements.
 fn is_commit(packet: &[u8]) -> bool {
-    let [_, _, _, 0, COM_QUERY, text @ ..] = packet else { return false };
+    let ([b'Q', 0, _, _, _, text @ .., 0] | [_, _, _, 0, COM_QUERY, text @ ..]) = packet else {
+        return false;
+    };
     let mut words = text.rsplit(|&byte| byte <= b' ' || byte == b';').filter(|w| !w.is_empty());
     words.next().is_some_and(|word| word.eq_ignore_ascii_case(b"COMMIT"))
 }
 
-fn join(client: TcpStream, server: TcpStream, link: &Arc<Link>) -> io::Result<()> {
+fn join(kind: Kind, client: TcpStream, server: TcpStream, link: &Arc<Link>) -> io::Result<()> {
     let to_client = Wire::to(client.try_clone()?, link.clone())?;
     let to_server = Wire::to(server.try_clone()?, link.clone())?;
     let link = link.clone();
-    spawn(move || carry_requests(&client, &to_server, &link));
+    spawn(move || carry_requests(kind, &client, &to_server, &link));
     spawn(move || carry(&server, &to_client));
     Ok(())
 }
 
-fn carry_requests(client: &TcpStream, wire: &Wire, link: &Link) -> io::Result<()> {
+fn carry_requests(kind: Kind, client: &TcpStream, wire: &Wire, link: &Link) -> io::Result<()> {
     let mut reader = BufReader::with_capacity(CHUNK, client);
     let mut packets = Vec::new();
-    if reader.fill_buf()?.starts_with(&TLS_REQUEST) {
+    let first = reader.fill_buf()?;
+    if first.starts_with(&TLS_REQUEST) || first.starts_with(&POSTGRES_TLS_REQUEST) {
         return carry(reader, wire);
+    }
+    if kind == Kind::Postgres {
+        // The first message has no tag.
+        wire.send(postgres::message(0, &postgres::read_body(&mut reader)?).split_off(1))?;
     }
     loop {
         let start = packets.len();
-        let mut header = [0; HEADER];
-        reader.read_exact(&mut header)?;
-        packets.extend(header);
-        let length = u32::from_le_bytes([header[0], header[1], header[2], 0]) as usize;
-        packets.resize(start + HEADER + length, 0);
-        reader.read_exact(&mut packets[start + HEADER..])?;
+        if kind == Kind::Postgres {
+            let (tag, body) = postgres::read_message(&mut reader)?;
+            packets.extend(postgres::message(tag, &body));
+        } else {
+            let mut header = [0; HEADER];
+            reader.read_exact(&mut header)?;
+            packets.extend(header);
+            let length = u32::from_le_bytes([header[0], header[1], header[2], 0]) as usize;
+            packets.resize(start + HEADER + length, 0);
+            reader.read_exact(&mut packets[start + HEADER..])?;
+        }
 
         let cut = link.state.lock().cut_in(&packets[start..]);
         if let Some((kept, delay)) = cut {

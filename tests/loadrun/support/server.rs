@@ -8,7 +8,7 @@ use mysql::{Conn, Opts, OptsBuilder};
 use tempfile::TempDir;
 
 use super::process::signal;
-use super::wait_until;
+use super::{METHODS, postgres, wait_until};
 
 /// How [`query`] shows SQL's NULL.
 pub const NULL: &str = "<null>";
@@ -18,10 +18,11 @@ pub enum Kind {
     Oceanbase,
     Mysql,
     Mariadb,
+    Postgres,
 }
 
 impl Kind {
-    /// Every kind but those whose variable says `none`.
+    /// MySQL and MariaDB, but for one whose variable says `none`.
     pub fn tested() -> Vec<Kind> {
         let mut kinds = vec![Kind::Mysql, Kind::Mariadb];
         kinds.retain(|kind| kind.shared_url() != "none");
@@ -32,6 +33,11 @@ impl Kind {
     /// As `scripts/server` spells it.
     pub fn name(self) -> String {
         format!("{self:?}").to_lowercase()
+    }
+
+    /// The values of `load.method` that send rows from this machine.
+    pub fn methods(self) -> [&'static str; 2] {
+        if self == Kind::Postgres { ["copy", "insert"] } else { METHODS }
     }
 
     fn shared_url(self) -> String {
@@ -62,11 +68,26 @@ impl Server {
 
     /// `host:port`.
     pub fn address(&self) -> String {
-        let options = self.options();
-        format!("{}:{}", options.get_ip_or_hostname(), options.get_tcp_port())
+        let url = url::Url::parse(&self.url).expect("a test server's URL");
+        format!("{}:{}", url.host_str().unwrap(), url.port().expect("a port in the URL"))
     }
 
-    /// A session in UTC.
+    /// A session on PostgreSQL.
+    pub fn client(&self, database: Option<&str>) -> Result<postgres::Client, String> {
+        let url = url::Url::parse(&self.url).expect("a test server's URL");
+        postgres::Client::connect(&self.address(), url.username(), database.unwrap_or("postgres"))
+    }
+
+    /// The rows of every statement, from a session of their own on any kind of server.
+    #[track_caller]
+    pub fn query(&self, database: Option<&str>, statements: &str) -> Vec<Vec<String>> {
+        match self.kind {
+            Kind::Postgres => self.client(database).unwrap().query(statements),
+            _ => query(&mut self.connect(database), statements),
+        }
+    }
+
+    /// A session in UTC, by MySQL's protocol.
     #[track_caller]
     pub fn connect(&self, database: Option<&str>) -> Conn {
         let options = OptsBuilder::from_opts(self.options())
@@ -78,13 +99,13 @@ impl Server {
 
     #[track_caller]
     pub fn sql(&self, statements: &str) {
-        execute(&mut self.connect(None), statements);
+        self.query(None, statements);
     }
 
     /// The one value that `select` returns.
     #[track_caller]
     pub fn value(&self, select: &str) -> String {
-        query(&mut self.connect(None), select).remove(0).remove(0)
+        self.query(None, select).remove(0).remove(0)
     }
 
     /// A counter of `SHOW GLOBAL STATUS`.
