@@ -4,8 +4,10 @@
 //! asks which database it is.
 
 mod abilities;
+mod account;
 mod fault;
 mod mysql;
+mod postgres;
 mod references;
 mod remote;
 mod rows;
@@ -21,7 +23,7 @@ pub use remote::*;
 pub use rows::Rows;
 pub use session::*;
 
-use crate::manifest::Job;
+use crate::manifest::{Job, Protocol};
 
 /// A database that loadrun has reached.
 pub trait Target: Send + Sync {
@@ -55,5 +57,8 @@ pub struct Options {
 }
 
 pub fn connect(job: &Job, options: Options) -> Outcome<Box<dyn Target>> {
-    Ok(Box::new(mysql::MySql::connect(job, options)?))
+    Ok(match job.target.protocol {
+        Protocol::Mysql => Box::new(mysql::MySql::connect(job, options)?),
+        Protocol::Postgres => Box::new(postgres::Postgres::connect(job, options)?),
+    })
 }

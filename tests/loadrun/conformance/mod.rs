@@ -3,6 +3,7 @@
 mod modes;
 mod rejects;
 mod resume;
+mod shards;
 mod types;
 
 use crate::support::{Case, Kind};
@@ -25,6 +26,7 @@ macro_rules! conforms {
             rejects::a_collision_on_a_second_key_is_a_bad_row,
             resume::a_killed_load_is_finished_once,
             resume::a_lost_commit_is_neither_lost_nor_doubled,
+            shards::shards_at_once_load_each_row_once,
         );
     };
     ($module:ident, $kind:expr; $($topic:ident::$check:ident,)*) => {
@@ -42,6 +44,7 @@ macro_rules! conforms {
 
 conforms!(on_mysql, Kind::Mysql);
 conforms!(on_mariadb, Kind::Mariadb);
+conforms!(on_postgres, Kind::Postgres);
 
 /// Of two ways to write something in SQL, the one that the case's server takes.
 fn spelled<'a>(t: &Case, mysql: &'a str, postgres: &'a str) -> &'a str {

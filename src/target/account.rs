@@ -1,0 +1,70 @@
+//! What every wire protocol says and does about reaching a server.
+
+use std::io::ErrorKind;
+use std::time::Duration;
+
+use secrecy::ExposeSecret;
+
+use super::Fault;
+use crate::error::Error;
+use crate::manifest::{Address, Job, Target};
+
+pub const CHECK_PASSWORD: &str = "check the user and password in target.url or target.password";
+
+/// How long the server may take to answer a question that costs it nothing.
+pub fn silence(job: &Job) -> Duration {
+    (job.load.timeout / 3).max(Duration::from_secs(1))
+}
+
+pub fn place(target: &Target) -> String {
+    match &target.address {
+        Address::Tcp { host, port } => format!("{host}:{port}"),
+        Address::Socket(path) => path.display().to_string(),
+    }
+}
+
+pub fn password(target: &Target) -> Option<&str> {
+    target.password.as_ref().map(ExposeSecret::expose_secret)
+}
+
+/// Hides the password where it stands as a word of its own. Hiding it within longer words would
+/// give a short one away.
+pub fn mask(target: &Target, text: &str) -> String {
+    let Some(password) = password(target).filter(|password| !password.is_empty()) else {
+        return text.to_owned();
+    };
+    let pattern = format!(r"(^|\W){}($|\W)", regex::escape(password));
+    match regex::Regex::new(&pattern) {
+        Ok(word) => word.replace_all(text, "${1}***${2}").into_owned(),
+        Err(_) => text.replace(password, "***"),
+    }
+}
+
+/// What a fault means while connecting.
+pub fn unreachable(target: &Target, fault: Fault) -> Fault {
+    match fault.reworded(|message| format!("cannot connect to {}: {message}", place(target))) {
+        Fault::Disconnected(error) if error.help.is_none() => Fault::Disconnected(
+            error.help("check the host and port in target.url, and that the server is up"),
+        ),
+        fault @ (Fault::Disconnected(_) | Fault::Crowded(_)) => fault,
+        other => Fault::Fatal(other.into()),
+    }
+}
+
+pub fn tls_fault(message: &str) -> Fault {
+    Fault::Fatal(Error::system(message).help(
+        "name the certificate of the server's authority in target.tls_ca, or set target.tls \
+         to \"required\" (encrypted, not verified) or \"off\"",
+    ))
+}
+
+/// `None` for a failed TLS handshake, which rustls reports as invalid data.
+pub fn lost(error: &std::io::Error) -> Option<Error> {
+    match error.kind() {
+        ErrorKind::InvalidData => None,
+        ErrorKind::WouldBlock | ErrorKind::TimedOut => {
+            Some(Error::system("the server does not answer"))
+        }
+        _ => Some(Error::system(format!("the connection was lost ({error})"))),
+    }
+}

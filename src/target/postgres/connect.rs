@@ -1,0 +1,137 @@
+//! Opens connections: TLS, then the login.
+
+use std::io::{self, Read, Write};
+use std::time::Duration;
+
+use postgres_protocol::authentication::md5_hash;
+use postgres_protocol::authentication::sasl::{ChannelBinding, SCRAM_SHA_256, ScramSha256};
+
+use super::classify::classify;
+use super::socket::Socket;
+use super::wire::{self, Connection, Failure, ServerError, Stream};
+use super::{dws, tls};
+use crate::error::Error;
+use crate::manifest::{self, Job, Tls};
+use crate::target::account::{self, CHECK_PASSWORD};
+use crate::target::{Fault, Outcome};
+
+const TLS_REQUEST: [u8; 8] = [0, 0, 0, 8, 4, 210, 22, 47];
+const VERSION: [u8; 4] = [0, 3, 0, 0];
+
+pub struct Connector {
+    pub target: manifest::Target,
+    /// How long the server may take to answer a question that costs it nothing.
+    pub silence: Duration,
+}
+
+impl Connector {
+    pub fn new(job: &Job) -> Self {
+        Self { target: job.target.clone(), silence: account::silence(job) }
+    }
+
+    /// A connection that gives up on any answer that takes longer than `silence`.
+    pub fn connect(&self) -> Outcome<Connection> {
+        let connected = self.open().and_then(|stream| self.log_in(Connection::new(stream)));
+        connected.map_err(|fault| account::unreachable(&self.target, fault))
+    }
+
+    pub fn classify(&self, failure: impl Into<Failure>) -> Fault {
+        classify(failure.into()).reworded(|text| account::mask(&self.target, text))
+    }
+
+    fn open(&self) -> Outcome<Stream> {
+        let lost = |error: io::Error| self.classify(error);
+        let mut socket = Socket::connect(&self.target.address, self.silence).map_err(lost)?;
+        if self.target.tls == Tls::Off {
+            return Ok(Stream::Plain(socket));
+        }
+        let mut answer = [0];
+        socket
+            .write_all(&TLS_REQUEST)
+            .and_then(|()| socket.read_exact(&mut answer))
+            .map_err(lost)?;
+        match &answer {
+            b"S" => {}
+            b"N" if self.target.tls == Tls::Preferred => return Ok(Stream::Plain(socket)),
+            b"N" => return Err(account::tls_fault("the server offers no TLS")),
+            _ => return Err(lost(wire::unexpected())),
+        }
+        let mut client =
+            tls::client(&self.target).map_err(|error| account::tls_fault(&error.to_string()))?;
+        while client.is_handshaking() {
+            client.complete_io(&mut socket).map_err(lost)?;
+        }
+        Ok(Stream::Tls(Box::new(rustls::StreamOwned::new(client, socket))))
+    }
+
+    fn log_in(&self, mut connection: Connection) -> Outcome<Connection> {
+        let lost = |error: io::Error| self.classify(error);
+        let manifest::Target { user, database, .. } = &self.target;
+        if user.contains('\0') || database.contains('\0') {
+            return Err(Error::manifest("target.url has a NUL in it").into());
+        }
+        let settings = "client_encoding\0UTF8\0application_name\0loadrun";
+        let startup = format!("user\0{user}\0database\0{database}\0{settings}\0\0");
+        connection.send(b"", &[&VERSION, startup.as_bytes()]).map_err(lost)?;
+        let mut scram = None;
+        loop {
+            match connection.receive().map_err(lost)? {
+                b'R' => {
+                    if let Some(answer) = self.answer(&connection.body, &mut scram)? {
+                        connection.send(b"p", &[&answer]).map_err(lost)?;
+                    }
+                }
+                b'E' => {
+                    return Err(
+                        self.classify(Failure::Server(ServerError::parse(&connection.body)))
+                    );
+                }
+                b'Z' => return Ok(connection),
+                b'S' | b'K' | b'N' => {}
+                _ => return Err(lost(wire::unexpected())),
+            }
+        }
+    }
+
+    /// What to say to one step of the login, if anything.
+    fn answer(&self, request: &[u8], scram: &mut Option<ScramSha256>) -> Outcome<Option<Vec<u8>>> {
+        let refused = |why: &str| Fault::Fatal(Error::system(why).help(CHECK_PASSWORD));
+        let failed = |error: io::Error| refused(&format!("the login failed: {error}"));
+        let password = || {
+            let password = account::password(&self.target).map(str::as_bytes);
+            password.ok_or_else(|| refused("the server wants a password"))
+        };
+        let (step, data) = request.split_first_chunk().ok_or_else(|| failed(wire::unexpected()))?;
+        let offers_scram =
+            data.split(|&byte| byte == 0).any(|name| name == SCRAM_SHA_256.as_bytes());
+        Ok(match (u32::from_be_bytes(*step), scram.as_mut(), data.try_into()) {
+            (0, None, _) => None,
+            (3, None, _) => Some([password()?, b"\0"].concat()),
+            (5, None, Ok(salt)) => {
+                Some((md5_hash(self.target.user.as_bytes(), password()?, salt) + "\0").into_bytes())
+            }
+            (10, None, _) if offers_scram => {
+                let first =
+                    scram.insert(ScramSha256::new(password()?, ChannelBinding::unsupported()));
+                let length = (first.message().len() as u32).to_be_bytes();
+                Some([SCRAM_SHA_256.as_bytes(), b"\0", &length, first.message()].concat())
+            }
+            (10 | 11, None, _) => return Err(dws::login_advice().into()),
+            (11, Some(exchange), _) => {
+                exchange.update(data).map_err(failed)?;
+                Some(exchange.message().to_vec())
+            }
+            (12, Some(exchange), _) => {
+                exchange.finish(data).map_err(failed)?;
+                *scram = None;
+                None
+            }
+            _ => {
+                let error = Error::system("the server wants a kind of login that loadrun lacks");
+                return Err(error
+                    .help("allow scram-sha-256 for this account in pg_hba.conf")
+                    .into());
+            }
+        })
+    }
+}

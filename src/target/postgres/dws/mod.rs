@@ -1,0 +1,51 @@
+//! GaussDB(DWS): a cluster that grew from PostgreSQL 9.2.
+
+use super::wire::{Connection, Failure};
+use crate::error::Error;
+
+#[derive(Clone, Debug)]
+pub struct Dws {
+    version: String,
+    /// The database's compatibility mode: `ORA`, `TD` or `MySQL`.
+    mode: String,
+    pub empty_is_null: bool,
+}
+
+/// `version` is what `version()` says, such as `PostgreSQL 9.2.4 (GaussDB 8.1.3 build …`.
+pub fn detect(connection: &mut Connection, version: &str) -> Result<Option<Dws>, Failure> {
+    let Some((_, rest)) = version.split_once("(GaussDB").or(version.split_once("(DWS")) else {
+        return Ok(None);
+    };
+    let version =
+        rest.split(' ').find(|word| word.starts_with(|first: char| first.is_ascii_digit()));
+    let modes = connection.query(
+        "SELECT datcompatibility, '' IS NULL FROM pg_database WHERE datname = current_database()",
+    )?;
+    let [mode, empty_is_null] = modes.into_iter().next().unwrap_or_default();
+    let empty_is_null = empty_is_null == "t" || mode == "ORA";
+    Ok(Some(Dws { version: version.unwrap_or_default().to_owned(), mode, empty_is_null }))
+}
+
+impl Dws {
+    pub fn name(&self) -> String {
+        format!("GaussDB(DWS) {} in {} mode", self.version, self.mode)
+    }
+
+    /// `ON CONFLICT`, which the ledger needs too.
+    pub fn has_upsert(&self) -> bool {
+        let numbers: Vec<u32> =
+            self.version.split('.').map_while(|part| part.parse().ok()).collect();
+        numbers.is_empty() || numbers >= vec![8, 1, 1]
+    }
+}
+
+/// Its own SHA-256 login has the number of PostgreSQL's SASL, and other drivers report it as that.
+pub fn login_advice() -> Error {
+    Error::system(
+        "the server offers no SASL login that PostgreSQL has: it wants GaussDB's own SHA-256",
+    )
+    .help(
+        "set the cluster's password_encryption_type to 1, which also stores MD5, and then \
+             reset this user's password",
+    )
+}

@@ -1,0 +1,95 @@
+//! The ledger's SQL. Its table is in the schema of the job's, unless `load.ledger` names another.
+
+use super::classify::DIVISION_BY_ZERO;
+use super::session::PgSession;
+use super::sql;
+use crate::target::{Book, Bookkeeping, Fault, HEAD, Outcome};
+
+impl PgSession {
+    /// The ledger table, and the job as a literal.
+    fn book(&self, book: &Book) -> (String, String) {
+        let is_beside = self.locate(&book.table).0 == self.shared.schema;
+        let job = self.shared.within_schema(&book.job);
+        let job = if is_beside { job } else { &format!("{}.{job}", self.shared.schema) };
+        (self.qualified(&book.table), sql::text(job))
+    }
+}
+
+impl Bookkeeping for PgSession {
+    fn read_book(&mut self, book: &Book) -> Outcome<Option<Vec<(String, String)>>> {
+        if !self.exists(&book.table)? {
+            return Ok(None);
+        }
+        let (table, job) = self.book(book);
+        let mut entries =
+            self.query(&format!("SELECT entry, body FROM {table} WHERE job = {job}"))?;
+        entries.sort();
+        Ok(Some(entries.into_iter().map(Into::into).collect()))
+    }
+
+    fn ledger_statement(&self, book: &Book) -> String {
+        format!(
+            "CREATE TABLE IF NOT EXISTS {} (job text NOT NULL, entry text NOT NULL, \
+             body text NOT NULL, PRIMARY KEY (job, entry)){}",
+            self.qualified(&book.table),
+            self.newer("", " WITH (orientation = row) DISTRIBUTE BY HASH (job)"),
+        )
+    }
+
+    fn create_ledger(&mut self, book: &Book) -> Outcome<()> {
+        match self.change(&self.ledger_statement(book)) {
+            // Another run has made it at the same moment.
+            Err(Fault::Refused { .. } | Fault::Fatal(_)) if self.exists(&book.table)? => Ok(()),
+            created => created,
+        }
+    }
+
+    fn put_entries(&mut self, book: &Book, entries: &[(String, String)]) -> Outcome<()> {
+        let (table, job) = self.book(book);
+        // Of two entries with one name, the later holds.
+        let entries: std::collections::BTreeMap<_, _> =
+            entries.iter().map(|(name, body)| (sql::text(name), body)).collect();
+        for entries in Vec::from_iter(entries).chunks(1024) {
+            let tuples =
+                entries.iter().map(|(name, body)| format!("({job}, {name}, {})", sql::text(body)));
+            self.change(&format!(
+                "INSERT INTO {table} (job, entry, body) VALUES {} \
+                 ON CONFLICT (job, entry) DO UPDATE SET body = EXCLUDED.body",
+                sql::list(tuples)
+            ))?;
+        }
+        Ok(())
+    }
+
+    fn remove_entries(&mut self, book: &Book, prefix: &str) -> Outcome<()> {
+        let ((table, job), length) = (self.book(book), prefix.chars().count());
+        let prefix = sql::text(prefix);
+        self.change(&format!(
+            "DELETE FROM {table} WHERE job = {job} AND substr(entry, 1, {length}) = {prefix}"
+        ))
+    }
+
+    fn settled_head(&mut self, book: &Book) -> Outcome<Option<String>> {
+        let (table, job) = self.book(book);
+        self.value(&format!(
+            "SELECT body FROM {table} WHERE job = {job} AND entry = '{HEAD}' FOR UPDATE"
+        ))
+    }
+
+    fn commit_with_head(&mut self, book: &Book, from: &str, to: &str) -> Outcome<bool> {
+        self.before_commit()?;
+        let ((table, job), from, to) = (self.book(book), sql::text(from), sql::text(to));
+        let head = format!("job = {job} AND entry = '{HEAD}'");
+        // Writers commit one at a time, so this is one round trip: unless the head has moved, the
+        // division fails and the server never gets to the commit.
+        let statements = format!(
+            "UPDATE {table} SET body = {to} WHERE {head} AND body = {from}; \
+             SELECT 1 / count(*) FROM {table} WHERE {head} AND body = {to}; COMMIT"
+        );
+        match self.talk(false).execute(&statements) {
+            Ok(_) => Ok(true),
+            Err(failure) if failure.code() == DIVISION_BY_ZERO => Ok(false),
+            Err(failure) => Err(self.classify(failure)),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! The PostgreSQL wire protocol: PostgreSQL and GaussDB(DWS).
+
+mod classify;
+mod clear;
+mod column_type;
+mod connect;
+mod describe;
+mod dws;
+mod ledger;
+mod merge;
+mod monitor;
+mod read;
+mod replicas;
+mod reshape;
+mod sequences;
+mod server;
+mod session;
+mod socket;
+mod sql;
+mod tls;
+mod wire;
+mod write;
+mod zone;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use self::connect::Connector;
+use self::describe::Facts;
+use self::monitor::{Lock, Monitor};
+use self::replicas::Replicas;
+use self::session::PgSession;
+use super::{Options, Outcome, Printer, Server, Session, Target};
+use crate::manifest::{Job, Method};
+
+pub struct Postgres {
+    shared: Arc<Shared>,
+    replicas: Mutex<Replicas>,
+}
+
+/// What every session needs.
+struct Shared {
+    monitor: Arc<Monitor>,
+    server: Server,
+    /// The schema of the job's table, and of any other that is named without one.
+    schema: String,
+    may_copy: bool,
+    /// Of each table that has been described.
+    facts: Mutex<HashMap<String, Arc<Facts>>>,
+    printer: Option<Printer>,
+}
+
+impl Postgres {
+    pub fn connect(job: &Job, options: Options) -> Outcome<Self> {
+        let connector = Connector::new(job);
+        let mut connection = connector.connect()?;
+        let (server, dialect) = server::survey(&mut connection, &job.target.address)
+            .map_err(|failure| connector.classify(failure))?;
+        let monitor = Arc::new(Monitor::new(connector, dialect, connection, options.stop));
+        let schema = match sql::split(&job.target.table) {
+            (Some(schema), _) => schema,
+            (None, table) => {
+                let found = monitor.ask::<1>(&format!(
+                    "SELECT coalesce((SELECT nspname FROM pg_class c JOIN pg_namespace n \
+                     ON n.oid = relnamespace WHERE relname = {} AND pg_table_is_visible(c.oid)), \
+                     current_schema(), 'public')",
+                    sql::text(&table)
+                ))?;
+                found.concat().concat()
+            }
+        };
+        let shared = Shared {
+            monitor,
+            server,
+            schema,
+            may_copy: job.load.method != Method::Insert,
+            facts: Mutex::default(),
+            printer: options.printer,
+        };
+        let replicas = Mutex::new(Replicas { expected: job.load.replicas.len() });
+        Ok(Self { shared: Arc::new(shared), replicas })
+    }
+
+    fn job_lock(&self, job: &str) -> Lock {
+        Lock::named(&format!("loadrun\0{}\0{}", self.shared.schema, self.shared.within_schema(job)))
+    }
+}
+
+impl Shared {
+    /// A job's key starts with its table, and is the same whether or not that names its schema.
+    fn within_schema<'a>(&self, job: &'a str) -> &'a str {
+        job.strip_prefix(&self.schema).and_then(|rest| rest.strip_prefix('.')).unwrap_or(job)
+    }
+}
+
+impl Target for Postgres {
+    fn server(&self) -> &Server {
+        &self.shared.server
+    }
+
+    fn lock(&self, job: &str) -> Outcome<bool> {
+        self.shared.monitor.lock(self.job_lock(job))
+    }
+
+    fn is_locked(&self, job: &str) -> Outcome<bool> {
+        self.shared.monitor.is_locked(self.job_lock(job))
+    }
+
+    fn open(&self, seat: usize) -> Outcome<Box<dyn Session>> {
+        Ok(Box::new(PgSession::open(self.shared.clone(), seat)?))
+    }
+
+    fn replica_lag(&self) -> Outcome<Option<Duration>> {
+        self.replicas.lock().lag(&self.shared.monitor)
+    }
+}

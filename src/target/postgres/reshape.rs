@@ -1,0 +1,96 @@
+//! Drops and builds indexes. There is no swap: see `swap_obstacle`.
+
+use super::session::PgSession;
+use super::sql;
+use crate::error::Error;
+use crate::target::{Index, Outcome, Reshaping};
+
+/// In KiB. With less, the sort of a large index goes through files.
+const INDEX_MEMORY: u64 = 256 << 10;
+/// A B-tree refuses an entry of more than 2,704 bytes.
+const WIDEST_ENTRY: u32 = 2600;
+
+impl PgSession {
+    /// Indexes that their definition and comment bring back whole, and that no row can make fail:
+    /// plain B-trees on columns of a bounded width.
+    pub(super) fn deferrable_indexes(&mut self, oid: &str) -> Outcome<Vec<Index>> {
+        if self.dws().is_some() {
+            return Ok(Vec::new());
+        }
+        let indexes = self.query(&format!(
+            "SELECT relname, pg_get_indexdef(c.oid), c.oid::regclass, obj_description(c.oid, 'pg_class') \
+             FROM pg_index JOIN pg_class c ON c.oid = indexrelid JOIN pg_am am ON am.oid = relam \
+             WHERE indrelid = {oid} AND amname = 'btree' AND relkind = 'i' AND indisvalid \
+             AND NOT (indisunique OR indisexclusion OR indisclustered OR relispartition) \
+             AND indexprs IS NULL AND indpred IS NULL AND reltablespace = 0 \
+             AND NOT EXISTS (SELECT 1 FROM pg_depend WHERE refobjid = c.oid) \
+             AND (SELECT sum(8 + CASE WHEN attlen > 0 THEN attlen \
+                 WHEN atttypmod > 0 AND atttypid IN ('varchar'::regtype, 'bpchar'::regtype) THEN 4 * atttypmod \
+                 WHEN atttypmod > 0 AND atttypid = 'numeric'::regtype THEN 8 + (atttypmod >> 16) \
+                 ELSE {WIDEST_ENTRY} END) \
+               FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY (indkey)) <= {WIDEST_ENTRY} \
+             ORDER BY relname"
+        ))?;
+        let index = |[name, mut definition, spelled, comment]: [String; 4]| {
+            if !comment.is_empty() {
+                definition += &format!("; COMMENT ON INDEX {spelled} IS {}", sql::text(&comment));
+            }
+            Index { name, definition }
+        };
+        Ok(indexes.into_iter().map(index).collect())
+    }
+
+    /// An index is in its table's schema.
+    fn index_name(&self, table: &str, index: &Index) -> String {
+        format!("{}.{}", sql::name(&self.locate(table).0), sql::name(&index.name))
+    }
+}
+
+fn no_swap<T>() -> Outcome<T> {
+    Err(Error::system("this server has no staging tables to swap in").into())
+}
+
+impl Reshaping for PgSession {
+    fn drop_indexes(&mut self, table: &str, indexes: &[Index]) -> Outcome<()> {
+        let names = sql::list(indexes.iter().map(|index| self.index_name(table, index)));
+        self.change(&format!("DROP INDEX IF EXISTS {names}"))
+    }
+
+    fn build_indexes(&mut self, table: &str, indexes: &[Index]) -> Outcome<()> {
+        let memory = self.shared.monitor.dialect.index_memory.max(INDEX_MEMORY);
+        for index in indexes {
+            if self.rehearse(&index.definition)
+                || !self.exists(table)?
+                || self.exists(&self.index_name(table, index))?
+            {
+                continue;
+            }
+            self.execute(&format!(
+                "BEGIN; SET LOCAL maintenance_work_mem = {memory}; SET LOCAL default_tablespace = ''; \
+                 {}; COMMIT",
+                index.definition
+            ))?;
+        }
+        Ok(())
+    }
+
+    fn create_twin(&mut self, _: &str, _: &str) -> Outcome<()> {
+        no_swap()
+    }
+
+    fn are_alike(&mut self, _: &str, _: &str, _: &[Index]) -> Outcome<bool> {
+        no_swap()
+    }
+
+    fn swap(&mut self, _: &str, _: &str, _: &str) -> Outcome<bool> {
+        no_swap()
+    }
+
+    fn drop_retired(&mut self, _: &str, _: &str, _: &str) -> Outcome<bool> {
+        no_swap()
+    }
+
+    fn drop_table(&mut self, table: &str) -> Outcome<()> {
+        self.change(&format!("DROP TABLE IF EXISTS {}", self.qualified(table)))
+    }
+}

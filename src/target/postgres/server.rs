@@ -1,0 +1,111 @@
+//! Asks a server what it is and what it allows.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use bytesize::ByteSize;
+
+use super::dws::{self, Dws};
+use super::sql;
+use super::wire::{Connection, Failure};
+use crate::manifest::Address;
+use crate::target::Server;
+
+/// How the servers of this protocol differ.
+#[derive(Clone, Debug)]
+pub struct Dialect {
+    pub dws: Option<Dws>,
+    /// The statements that set up a session.
+    pub settings: String,
+    pub encoding: String,
+    pub time_zone: String,
+    /// `maintenance_work_mem`, in KiB.
+    pub index_memory: u64,
+}
+
+/// Each is set where the server has it. Short waits keep loadrun from holding up the queue behind
+/// it, and keepalives free the locks of a dead host.
+const SETTINGS: [(&str, &str); 20] = [
+    ("DateStyle", "ISO, YMD"),
+    ("IntervalStyle", "postgres"),
+    ("extra_float_digits", "3"),
+    ("bytea_output", "hex"),
+    ("array_nulls", "on"),
+    ("client_min_messages", "error"),
+    ("default_transaction_isolation", "read committed"),
+    ("lock_timeout", "1000"),
+    ("statement_timeout", "0"),
+    ("transaction_timeout", "0"),
+    ("idle_session_timeout", "0"),
+    ("idle_in_transaction_session_timeout", "0"),
+    ("tcp_keepalives_idle", "30"),
+    ("tcp_keepalives_interval", "10"),
+    ("tcp_keepalives_count", "3"),
+    ("jit", "off"),
+    // The rest are GaussDB's.
+    ("session_timeout", "0"),
+    ("lockwait_timeout", "10000"),
+    ("update_lockwait_timeout", "1000"),
+    ("td_compatible_truncation", "off"),
+];
+
+const FACTS: &str = "SELECT name::text, setting FROM pg_settings \
+    WHERE context = 'user' OR name IN ('max_connections', 'superuser_reserved_connections', \
+    'server_version', 'server_encoding', 'max_wal_size') \
+    UNION ALL SELECT 'version', version() \
+    UNION ALL SELECT 'in use', count(*)::text FROM pg_stat_activity WHERE datname IS NOT NULL \
+    UNION ALL SELECT 'own limit', rolconnlimit::text FROM pg_roles WHERE rolname = session_user";
+
+/// Also sets the connection up.
+pub fn survey(
+    connection: &mut Connection,
+    address: &Address,
+) -> Result<(Server, Dialect), Failure> {
+    let facts: HashMap<_, _> =
+        connection.query(FACTS)?.into_iter().map(|[name, value]| (name, value)).collect();
+    let text = |name: &str| facts.get(name).map_or("", String::as_str);
+    let number = |name: &str| text(name).parse::<u64>().ok();
+    let known = SETTINGS.iter().filter(|(name, _)| facts.contains_key(*name));
+    let settings: Vec<_> =
+        known.map(|(name, value)| format!("SET {name} = {}", sql::text(value))).collect();
+    let settings = settings.join("; ");
+    connection.execute(&settings)?;
+    let mut round_trip = std::time::Duration::MAX;
+    for _ in 0..2 {
+        let start = Instant::now();
+        connection.execute("SELECT 1")?;
+        round_trip = round_trip.min(start.elapsed());
+    }
+
+    let dws = dws::detect(connection, text("version"))?;
+    let version = text("server_version").split(' ').next().unwrap_or_default();
+    let taken =
+        number("in use").unwrap_or(1) + number("superuser_reserved_connections").unwrap_or(0);
+    let free = number("max_connections").unwrap_or(u64::MAX).saturating_sub(taken);
+    let own = number("own limit").map_or(u64::MAX, |most| most.saturating_sub(1));
+    let log = number("max_wal_size").map(|size| ByteSize::mib(size)).map(|size| {
+        (
+            size.as_u64(),
+            format!("max_wal_size is {size}, less than this load: a larger one would help"),
+        )
+    });
+    let server = Server {
+        name: dws.as_ref().map_or(format!("PostgreSQL {version}"), Dws::name),
+        local: address.is_local() && round_trip.as_millis() < 2,
+        round_trip,
+        spare_connections: free.min(own) as usize,
+        bulk: Ok("COPY"),
+        max_statement_bytes: 1 << 30,
+        max_transaction_bytes: None,
+        max_transaction_rows: None,
+        advice: log.into_iter().collect(),
+    };
+    let dialect = Dialect {
+        dws,
+        settings,
+        encoding: text("server_encoding").to_owned(),
+        time_zone: text("TimeZone").to_owned(),
+        index_memory: number("maintenance_work_mem").unwrap_or(0),
+    };
+    Ok((server, dialect))
+}

@@ -1,0 +1,164 @@
+//! One watched connection, and its transactions.
+
+use std::sync::Arc;
+
+use super::classify::NOT_IN_TRANSACTION;
+use super::clear::Referrer;
+use super::dws::Dws;
+use super::wire::{Connection, Failure};
+use super::{Shared, monitor, sql};
+use crate::error::Error;
+use crate::target::{Fault, Outcome, Transactions, account};
+
+pub struct PgSession {
+    connection: Connection,
+    pid: u64,
+    pub(super) shared: Arc<Shared>,
+    has_savepoint: bool,
+    /// The foreign keys that lead to a table which this transaction has emptied.
+    pub(super) unchecked: Vec<Referrer>,
+}
+
+impl PgSession {
+    pub(super) fn open(shared: Arc<Shared>, seat: usize) -> Outcome<Self> {
+        let monitor = &shared.monitor;
+        let mut connection = monitor.connector.connect()?;
+        let classify = |failure| monitor.connector.classify(failure);
+        let set_up = format!("{}; SELECT pg_backend_pid()", monitor.dialect.settings);
+        let pid = connection.query::<1>(&set_up).map_err(classify)?.concat().concat();
+        if let Some(lock) = monitor.vacate(seat)?
+            && !monitor::persist(|| {
+                Ok(connection.query(&lock.take()).map_err(classify)? == [["t"]])
+            })?
+        {
+            let error = Error::system("an earlier session of this job has not ended yet");
+            return Err(Fault::Contended(error));
+        }
+        let pid = pid.parse().unwrap_or_default();
+        Ok(Self { connection, pid, shared, has_savepoint: false, unchecked: Vec::new() })
+    }
+
+    pub(super) fn dws(&self) -> Option<&Dws> {
+        self.shared.monitor.dialect.dws.as_ref()
+    }
+
+    /// The connection, for one exchange. An interrupt ends it if `cancellable`.
+    pub(super) fn talk(&mut self, cancellable: bool) -> &mut Connection {
+        self.connection.set_patience(self.shared.monitor.patience(self.pid, cancellable));
+        &mut self.connection
+    }
+
+    pub(super) fn classify(&self, failure: Failure) -> Fault {
+        self.shared.monitor.connector.classify(failure)
+    }
+
+    pub(super) fn query<const N: usize>(&mut self, sql: &str) -> Outcome<Vec<[String; N]>> {
+        self.talk(false).query(sql).map_err(|failure| self.classify(failure))
+    }
+
+    /// The one field of the first row.
+    pub(super) fn value(&mut self, sql: &str) -> Outcome<Option<String>> {
+        Ok(self.query(sql)?.into_iter().next().map(|[value]| value))
+    }
+
+    /// Runs a statement that a rehearsal needs too.
+    pub(super) fn execute(&mut self, sql: &str) -> Outcome<()> {
+        self.talk(false).execute(sql).map(drop).map_err(|failure| self.classify(failure))
+    }
+
+    /// In a rehearsal, prints the statement and returns `true`: it must then not be run.
+    pub(super) fn rehearse(&self, sql: &str) -> bool {
+        let (printer, target) =
+            (self.shared.printer.as_ref(), &self.shared.monitor.connector.target);
+        printer.inspect(|print| print(&account::mask(target, sql))).is_some()
+    }
+
+    /// Runs a statement that changes something.
+    pub(super) fn change(&mut self, sql: &str) -> Outcome<()> {
+        if self.rehearse(sql) { Ok(()) } else { self.execute(sql) }
+    }
+
+    /// Runs statements that may take long, and which an interrupt ends. Returns their row counts.
+    pub(super) fn work(&mut self, sql: &str, data: &[&[u8]]) -> Outcome<Vec<u64>> {
+        self.talk(true).run(sql, data, &mut |_| Ok(())).map_err(|failure| self.classify(failure))
+    }
+
+    /// A table's schema and its name within it.
+    pub(super) fn locate(&self, table: &str) -> (String, String) {
+        let (schema, name) = sql::split(table);
+        (schema.unwrap_or_else(|| self.shared.schema.clone()), name)
+    }
+
+    /// A table's name with its schema's, since a script may have changed the search path.
+    pub(super) fn qualified(&self, table: &str) -> String {
+        let (schema, name) = self.locate(table);
+        format!("{}.{}", sql::name(&schema), sql::name(&name))
+    }
+
+    /// A query for a table's number, which unlike a cast cannot fail and end the transaction.
+    pub(super) fn oid_of(&self, table: &str) -> String {
+        let (schema, name) = self.locate(table);
+        format!(
+            "(SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace \
+             WHERE n.nspname = {} AND c.relname = {})",
+            sql::text(&schema),
+            sql::text(&name)
+        )
+    }
+
+    pub(super) fn exists(&mut self, table: &str) -> Outcome<bool> {
+        Ok(self.value(&self.oid_of(table))?.is_some())
+    }
+}
+
+impl Transactions for PgSession {
+    fn begin(&mut self) -> Outcome<()> {
+        (self.has_savepoint, self.unchecked) = (false, Vec::new());
+        self.change("BEGIN")
+    }
+
+    fn commit(&mut self) -> Outcome<()> {
+        self.before_commit()?;
+        // In a failed transaction COMMIT would roll back and call it success, where SELECT fails.
+        if self.rehearse("COMMIT") { Ok(()) } else { self.execute("SELECT 1; COMMIT") }
+    }
+
+    fn rollback(&mut self) -> Outcome<()> {
+        self.change("ROLLBACK")
+    }
+
+    /// Savepoints of one name would nest, and each holds a lock. A deferred constraint would fail
+    /// at the commit, where no row can be blamed.
+    fn savepoint(&mut self) -> Outcome<()> {
+        match std::mem::replace(&mut self.has_savepoint, true) {
+            true => self.change("RELEASE SAVEPOINT loadrun; SAVEPOINT loadrun"),
+            false => self.change("SET CONSTRAINTS ALL IMMEDIATE; SAVEPOINT loadrun"),
+        }
+    }
+
+    fn rollback_to_savepoint(&mut self) -> Outcome<()> {
+        self.change("ROLLBACK TO SAVEPOINT loadrun")
+    }
+
+    fn run_script(&mut self, sql: &str) -> Outcome<()> {
+        if self.rehearse(sql) {
+            return Ok(());
+        }
+        let settings = self.shared.monitor.dialect.settings.clone();
+        let names = settings.split("; ").filter_map(|set| set.split(' ').nth(1));
+        let defaults: String = names.map(|name| format!("RESET {name}; ")).collect();
+        let mark = if self.connection.in_transaction { "SAVEPOINT loadrun_script" } else { "" };
+        self.execute(&format!("{defaults}{mark}"))?;
+        match self.talk(true).execute(sql) {
+            Ok(_) => {}
+            // Such as VACUUM, which commits what came before it.
+            Err(failure) if failure.code() == NOT_IN_TRANSACTION && !mark.is_empty() => {
+                self.execute("ROLLBACK TO SAVEPOINT loadrun_script; COMMIT")?;
+                self.work(sql, &[])?;
+            }
+            Err(failure) => return Err(self.classify(failure)),
+        }
+        let reopens = !mark.is_empty() && !self.connection.in_transaction;
+        self.execute(&format!("{}{settings}", if reopens { "BEGIN; " } else { "" }))
+    }
+}

@@ -1,0 +1,162 @@
+//! Chooses the statements for some rows, and holds the server to its answer.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::describe::Facts;
+use super::session::PgSession;
+use super::sql;
+use crate::table::row;
+use crate::target::{Conflict, Destination, Fault, Outcome, Remote, Rows, Way, Writing, Written};
+
+/// A longer INSERT runs no faster, and costs the server memory.
+const MAX_INSERT_BYTES: usize = 256 << 10;
+
+/// Statements for one round trip.
+#[derive(Default)]
+pub(super) struct Batch<'a> {
+    statements: Vec<String>,
+    /// Which of the statements write to the table.
+    counted: Vec<usize>,
+    data: Vec<Cow<'a, [u8]>>,
+    /// How many rows they cover.
+    pub rows: usize,
+    /// Why a row may go unwritten without an error.
+    pub shortfall: Option<String>,
+}
+
+impl<'a> Batch<'a> {
+    pub fn prepare(&mut self, statement: String) {
+        self.statements.push(statement);
+    }
+
+    pub fn write(&mut self, statement: String) {
+        self.counted.push(self.statements.len());
+        self.statements.push(statement);
+    }
+
+    /// The statement that copies `text` into `table`.
+    pub fn copy(&mut self, to: Destination<'_>, table: &str, text: Cow<'a, [u8]>) -> String {
+        self.data.push(text);
+        format!("COPY {table} ({}) FROM STDIN", column_list(to))
+    }
+}
+
+pub(super) fn column_list(to: Destination<'_>) -> String {
+    sql::names(&to.description.table, to.columns.iter().copied())
+}
+
+pub(super) fn values<'a>(to: Destination<'_>, rows: impl Iterator<Item = &'a [u8]>) -> String {
+    let table = &to.description.table;
+    let tuple = |row| {
+        let cells = to.columns.iter().zip(row::cells(row));
+        format!(
+            "({})",
+            sql::list(cells.map(|(&at, cell)| sql::literal(table, &table.columns[at], cell)))
+        )
+    };
+    format!("VALUES {}", sql::list(rows.map(tuple)))
+}
+
+/// The first rows of `range` that suit an INSERT.
+pub(super) fn fit(rows: &Rows, range: Range<usize>) -> Range<usize> {
+    let fits = |&end: &usize| rows.stretch(range.start..end).len() <= MAX_INSERT_BYTES;
+    range.start..(range.start + 2..=range.end).take_while(fits).last().unwrap_or(range.start + 1)
+}
+
+/// Whether a row leaves a column to the server, which COPY has no way to say.
+pub(super) fn has_default(to: Destination<'_>, rows: &[u8]) -> bool {
+    let columns = || to.columns.iter().map(|&column| &to.description.table.columns[column]);
+    let has = |cell| memchr::memmem::find(rows, cell).is_some();
+    (has(row::DEFAULT) || columns().any(|column| column.auto_increment) && has(row::NULL))
+        && (rows.split(|byte| matches!(byte, b'\t' | b'\n')).zip(columns().cycle()))
+            .any(|(cell, column)| sql::is_default(column, cell))
+}
+
+impl PgSession {
+    pub(super) fn insert_into(&self, to: Destination<'_>, facts: &Facts) -> String {
+        let overrides = to.columns.iter().any(|&column| facts.columns[column].is_fixed);
+        let overriding = if overrides { " OVERRIDING SYSTEM VALUE" } else { "" };
+        let alias = if to.conflict == Conflict::Refuse { "" } else { self.newer(" AS old", "") };
+        format!("INSERT INTO {}{alias} ({}){overriding}", self.qualified(to.table), column_list(to))
+    }
+
+    /// Runs a batch under a savepoint of its own, since a failure would end the whole transaction.
+    fn send(&mut self, batch: Batch<'_>, may_skip: bool) -> Outcome<Written> {
+        let (rows, statements) = (batch.rows, batch.statements.join("; "));
+        if self.rehearse(&statements) {
+            return Ok(Written { rows, skipped: 0 });
+        }
+        let data: Vec<_> = batch.data.iter().map(|data| &data[..]).collect();
+        let release = "RELEASE SAVEPOINT loadrun_rows";
+        let counts =
+            match self.work(&format!("SAVEPOINT loadrun_rows; {statements}; {release}"), &data) {
+                Err(Fault::Refused { reason, .. }) => {
+                    self.execute(&format!("ROLLBACK TO SAVEPOINT loadrun_rows; {release}"))?;
+                    return Err(Fault::Refused { reason, undone: true });
+                }
+                counts => counts?,
+            };
+        let stored = batch.counted.iter().filter_map(|at| counts.get(at + 1)).sum::<u64>() as usize;
+        if stored == rows || may_skip && stored < rows {
+            return Ok(Written { rows, skipped: rows - stored });
+        }
+        let reason = batch.shortfall.unwrap_or_else(|| {
+            format!("the server stored {stored} of {rows} rows: a trigger or rule took the rest")
+        });
+        Err(Fault::Refused { reason, undone: false })
+    }
+}
+
+impl Writing for PgSession {
+    fn write(
+        &mut self,
+        to: Destination<'_>,
+        rows: &Arc<Rows>,
+        mut range: Range<usize>,
+        way: Way,
+    ) -> Outcome<Written> {
+        let table = &to.description.table;
+        let (facts, mut batch) = (self.facts(table)?, Batch::default());
+        let streams =
+            way == Way::Bulk && facts.takes_copy && !has_default(to, rows.stretch(range.clone()));
+        match to.conflict {
+            Conflict::Refuse if streams => {
+                let text = sql::copy_text(table, to.columns, rows.stretch(range.clone()));
+                let copy = batch.copy(to, &self.qualified(to.table), text);
+                batch.write(copy);
+                batch.rows = range.len();
+            }
+            Conflict::Refuse => {
+                range = fit(rows, range);
+                let values = values(to, range.clone().map(|row| rows.get(row)));
+                batch.write(format!("{} {values}", self.insert_into(to, &facts)));
+                batch.rows = range.len();
+            }
+            Conflict::Update { key } | Conflict::Skip { key } => {
+                batch = self.merge(to, key, &facts, rows, range.clone())?;
+            }
+        }
+        let covered = rows.stretch(range.start..range.start + batch.rows);
+        // Only rows that draw numbers need it first, when a refused row would move it too.
+        if !streams && has_default(to, covered) {
+            self.pass_given_numbers(to, &facts, covered)?;
+        }
+        let written = self.send(batch, matches!(to.conflict, Conflict::Skip { .. }))?;
+        self.pass_given_numbers(to, &facts, covered)?;
+        Ok(written)
+    }
+
+    fn remote(&mut self) -> Option<&mut dyn Remote> {
+        None
+    }
+
+    fn clear(&mut self, table: &str) -> Outcome<()> {
+        self.delete_all(table)
+    }
+
+    fn find_orphan(&mut self, _table: &str) -> Outcome<Option<String>> {
+        self.restore_keys()
+    }
+}
