@@ -13,6 +13,59 @@ pub struct Server {
     /// the region.
     #[schemars(length(min = 1))]
     pub endpoint: Option<String>,
+    /// AnalyticDB: run the import as a job, which outlives a lost connection. Default: `true`.
+    pub submit: Option<bool>,
+    /// AnalyticDB: the job's place in the queue; a higher one goes first. Default: the cluster's.
+    pub priority: Option<u32>,
+    /// AnalyticDB: the `direct_batch_load` hint, for large imports. Default: the cluster's.
+    pub direct_batch_load: Option<bool>,
+    /// AnalyticDB: make `replace` overwrite only the partitions that get rows. Default: `false`.
+    pub keep_partitions: Option<bool>,
+    /// All the partition columns of a MaxCompute table, in order. Default: those in
+    /// `source.paths`.
+    #[schemars(length(min = 1))]
+    pub partition_columns: Option<Vec<String>>,
+    /// AnalyticDB: the job resource group in which `replace` runs as an elastic import.
+    #[schemars(length(min = 1))]
+    pub elastic_group: Option<String>,
+    /// The most compute units for an elastic import. Default: one more than the cluster's shards.
+    #[schemars(range(min = 5))]
+    pub elastic_max_acu: Option<u32>,
+    /// The size of an elastic import's Spark driver. Default: `"small"`.
+    #[schemars(length(min = 1))]
+    pub elastic_driver: Option<String>,
+    /// The size of an elastic import's Spark executors. Default: `"large"`.
+    #[schemars(length(min = 1))]
+    pub elastic_executor: Option<String>,
+    /// Each executor's disk, in GiB. Default: `10`.
+    #[schemars(range(min = 1, max = 100))]
+    pub elastic_disk_gib: Option<u32>,
+}
+
+impl Server {
+    /// The keys that cannot apply beside the others, each with the reason.
+    pub(super) fn clashes(&self, mode: super::Mode) -> Vec<(&'static str, &'static str)> {
+        const OVERWRITES: &str = "overwrites, so it needs `load.mode = \"replace\"`";
+        const NO_GROUP: &str = "needs `server.elastic_group`";
+        let (is_elastic, is_direct) = (self.elastic_group.is_some(), self.submit == Some(false));
+        let adds = mode != super::Mode::Replace;
+        let rules = [
+            (is_elastic && adds, "elastic_group", OVERWRITES),
+            (self.keep_partitions == Some(true) && adds, "keep_partitions", OVERWRITES),
+            (
+                is_elastic && is_direct,
+                "submit",
+                "cannot be off: only a job shows that it was elastic",
+            ),
+            (self.priority.is_some() && is_elastic, "priority", "is not for an elastic import"),
+            (self.priority.is_some() && is_direct, "priority", "needs `server.submit`"),
+            (!is_elastic && self.elastic_max_acu.is_some(), "elastic_max_acu", NO_GROUP),
+            (!is_elastic && self.elastic_driver.is_some(), "elastic_driver", NO_GROUP),
+            (!is_elastic && self.elastic_executor.is_some(), "elastic_executor", NO_GROUP),
+            (!is_elastic && self.elastic_disk_gib.is_some(), "elastic_disk_gib", NO_GROUP),
+        ];
+        rules.into_iter().filter(|rule| rule.0).map(|(_, key, reason)| (key, reason)).collect()
+    }
 }
 
 impl super::SourcePath {

@@ -220,7 +220,7 @@ fn writers(context: Context<'_>, strategy: &Strategy, checked: &Checked<'_>) -> 
     let must_keep_order =
         order.merging && !order.keyed || !description.table.self_references.is_empty();
     if must_keep_order
-        || !description.transactional
+        || !description.transactional && !context.database.target.needs_vetting()
         || matches!(strategy, Strategy::InPlace(_))
         || context.options.print_sql
     {

@@ -29,6 +29,12 @@ use crate::manifest::{Job, Protocol};
 pub trait Target: Send + Sync {
     fn server(&self) -> &Server;
 
+    /// The server undoes nothing and drops a row with a known key unasked, but writers do not hold
+    /// each other up. Rows then pass [`Writing::vet`] and a look-up of their keys before they go.
+    fn needs_vetting(&self) -> bool {
+        false
+    }
+
     /// Takes the job's lock until this is dropped, and ends the sessions that an earlier run of
     /// the job left behind. `false` if another run holds it.
     fn lock(&self, job: &str) -> Outcome<bool>;
@@ -58,7 +64,7 @@ pub struct Options {
 
 pub fn connect(job: &Job, options: Options) -> Outcome<Box<dyn Target>> {
     Ok(match job.target.protocol {
-        Protocol::Mysql => Box::new(mysql::MySql::connect(job, options)?),
+        Protocol::Mysql => mysql::connect(job, options)?,
         Protocol::Postgres => Box::new(postgres::Postgres::connect(job, options)?),
     })
 }

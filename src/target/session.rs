@@ -101,6 +101,11 @@ pub trait Writing {
         way: Way,
     ) -> Outcome<Written>;
 
+    /// Why the server would not store a checked row as it is. See `Target::needs_vetting`.
+    fn vet(&self, _to: Destination<'_>, _row: &[u8]) -> Option<String> {
+        None
+    }
+
     /// Offered by a database whose cluster can read a source itself.
     fn remote(&mut self) -> Option<&mut dyn super::Remote> {
         None

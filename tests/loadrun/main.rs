@@ -1,5 +1,6 @@
 //! Tests of the real binary against real servers, a module per topic. `scripts/test` runs them.
 
+mod analyticdb;
 mod batch;
 mod cells;
 mod columns;
@@ -13,6 +14,7 @@ mod formats;
 mod init;
 mod legacy;
 mod live;
+mod maxcompute;
 mod modes;
 mod oceanbase;
 mod rejects;

@@ -1,6 +1,6 @@
 //! Object stores: a real S3 server, and a mock for the faults that it will not show.
 
-mod mock;
+pub mod mock;
 
 use std::io::{Cursor, Read, Write};
 use std::time::Duration;

@@ -48,13 +48,17 @@ pub fn job(
     let columns = resolver.columns(manifest.columns.unwrap_or_default());
     let load = resolver.load(manifest.load.unwrap_or_default(), &target);
 
+    let server = manifest.server.unwrap_or_default();
+    for (key, problem) in server.clashes(load.mode) {
+        resolver.refuse(&["server", key], problem);
+    }
+
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let file = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let name = manifest.name.as_deref().unwrap_or(&stem);
     let plain = Job::new(name, file.parent().unwrap_or(&file), Vec::new(), target);
     let errors = resolver.errors(manifest.errors.unwrap_or_default(), plain.errors.clone());
     let (named, own_files) = (manifest.name.is_some(), resolver.own_files);
-    let server = manifest.server.unwrap_or_default();
     Some(Job { server, named, own_files, source, columns, load, errors, ..plain })
 }
 

@@ -173,7 +173,7 @@ impl<'r, 'a> Importer<'r, 'a> {
         self.runner.save(Changes::state(&self.runner.memory.state))
     }
 
-    fn attempt(&self) -> Option<Attempt> {
+    pub fn attempt(&self) -> Option<Attempt> {
         self.runner.memory.state.import.as_ref()?.attempt.clone()
     }
 
@@ -477,8 +477,12 @@ impl<'r, 'a> Importer<'r, 'a> {
         }
         let heeded_stop = std::mem::replace(&mut self.runner.link.ignores_stop, true);
         let tidied = (|| {
-            if options.writes() {
-                self.cancel()?;
+            if let Some(Attempt { ticket, .. }) = self.attempt().filter(|_| options.writes()) {
+                if blame == Some(Blame::Interrupted) {
+                    self.cancel()?;
+                } else if let ImportState::Running(_) = self.ask(|cluster, remote| remote.poll(cluster.names(&ticket)))? {
+                    return Ok(());
+                }
             }
             let stem = &self.cluster.stem;
             self.runner

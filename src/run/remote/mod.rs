@@ -24,7 +24,7 @@ use super::replace::Staging;
 use super::report::{FileStatus, Status};
 use super::{Phase, counted};
 use crate::error::{Error, Result};
-use crate::manifest::{Method, Mode};
+use crate::manifest::{Job, Method, Mode};
 use crate::target::Offer;
 
 impl Runner<'_> {
@@ -33,6 +33,10 @@ impl Runner<'_> {
         let job = context.job;
         let is_wanted = job.load.method == Method::Server
             || job.source.paths.iter().any(|path| path.is_for_cluster());
+        if !is_wanted && (keeps_partitions(job) || job.server.elastic_group.is_some()) {
+            return Err(Error::manifest("[server] applies only when the cluster reads the source")
+                .help("set load.method = \"server\", or remove those keys"));
+        }
         if !is_wanted && self.memory.state.import.is_none() {
             return Ok(false);
         }
@@ -75,7 +79,13 @@ impl Importer<'_, '_> {
             true => sources.clone(),
             false => self.select(&sources)?,
         };
-        let mut batches = self.plan(sources::batches(context, new)?, &strategy)?;
+        // An import that was cut off is finished first, as it was.
+        let cut_off = self.attempt().filter(|_| !replaces).map(|attempt| attempt.sources);
+        let is_cut_off = |new: &Source| cut_off.iter().flatten().any(|old| old.name == new.name);
+        let (first, rest) = new.into_iter().partition(is_cut_off);
+        let mut shapes = sources::batches(context, first)?;
+        shapes.extend(sources::batches(context, rest)?);
+        let mut batches = self.plan(shapes, &strategy)?;
         let mut to_pass = if replaces { done } else { 0 };
         batches.retain(|(batch, _)| {
             let is_due = to_pass == 0;
@@ -95,9 +105,13 @@ impl Importer<'_, '_> {
 
         self.begin(listing)?;
         let overwrites =
-            batches.iter().any(|(_, offer)| offer.overwrites) || self.load().overwrites;
+            batches.iter().any(|(_, offer)| offer.overwrites) || keeps_partitions(context.job) || self.load().overwrites;
         self.load().overwrites = overwrites;
         let table = &context.table().name;
+        if overwrites && batches.len() > 1 {
+            return Err(Error::manifest("these sources need several imports, and each would overwrite the last")
+                .help("name one source, or leave server.keep_partitions out"));
+        }
         match strategy {
             Strategy::Staged if !overwrites => self.stage(&batches)?,
             Strategy::InPlace(_) if !overwrites => self.replace_in_place(&batches)?,
@@ -141,6 +155,9 @@ impl Importer<'_, '_> {
         let mut batches = Vec::new();
         for batch in shapes {
             let offer = self.offer(&batch)?;
+            if keeps_partitions(self.context.job) && !offer.overwrites {
+                return Err(Error::manifest("this database cannot do server.keep_partitions"));
+            }
             for sources in batch.sources.chunks(offer.most_urls.max(1)) {
                 let shape = batch.shape.clone();
                 batches.push((Batch { sources: sources.to_vec(), shape }, offer.clone()));
@@ -230,6 +247,10 @@ impl Importer<'_, '_> {
             if context.options.writes() { Status::Loaded } else { Status::DryRun };
         runner.settle_debts()
     }
+}
+
+fn keeps_partitions(job: &Job) -> bool {
+    job.server.keep_partitions == Some(true)
 }
 
 fn no_rows(table: &str) -> Error {

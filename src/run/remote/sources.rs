@@ -177,7 +177,7 @@ fn shape(context: Context<'_>, source: &Source) -> Result<Option<Shape>> {
             has_crlf: job.source.line_ending.as_deref() == Some(b"\r\n"),
         }));
     };
-    if !name.ends_with(&*file.extension()) || name.to_ascii_lowercase().contains(".zip/") {
+    if !name.ends_with(file.extension()) || name.to_ascii_lowercase().contains(".zip/") {
         return Err(Error::input(format!("{name} is packed, and the cluster reads plain files"))
             .help("unpack it, or leave load.method out"));
     }

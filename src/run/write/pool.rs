@@ -150,11 +150,10 @@ impl<'a> Writing<'a> {
         unit: &Unit,
     ) -> Result<()> {
         let is_transactional = self.context.description.transactional;
-        let entry = |record: &UnitRecord| {
-            let mut changes = Changes::default();
-            changes.put(UnitRecord::entry(self.layer, unit.number), record);
-            changes
-        };
+        let entry = |record: &UnitRecord| self.entry(unit, record);
+        if self.context.database.target.needs_vetting() {
+            return self.write_vetted(link, turns, unit);
+        }
         if !is_transactional {
             // The rows cannot commit with their entry, so the next run must know that they may be in.
             let begun = UnitRecord { in_doubt: true, ..self.record(unit, &Sent::default()) };
@@ -194,11 +193,17 @@ impl<'a> Writing<'a> {
         Ok(())
     }
 
+    pub(super) fn entry(&self, unit: &Unit, record: &UnitRecord) -> Changes {
+        let mut changes = Changes::default();
+        changes.put(UnitRecord::entry(self.layer, unit.number), record);
+        changes
+    }
+
     fn refusals_left(&self) -> u64 {
         self.allowance.saturating_sub(self.checked.rejects.count() + self.refused.count())
     }
 
-    fn check_allowance(&self, unit: &Unit, sent: &Sent) -> Result<()> {
+    pub(super) fn check_allowance(&self, unit: &Unit, sent: &Sent) -> Result<()> {
         if sent.refused.len() as u64 <= self.refusals_left() {
             return Ok(());
         }
@@ -213,7 +218,7 @@ impl<'a> Writing<'a> {
         Err(error)
     }
 
-    fn record(&self, unit: &Unit, sent: &Sent) -> UnitRecord {
+    pub(super) fn record(&self, unit: &Unit, sent: &Sent) -> UnitRecord {
         let mut refusals = sent.refused.iter().map(|(row, _)| *row).peekable();
         let (mut stored, mut refused, mut probe) = (Tally::default(), Vec::new(), None);
         for index in 0..unit.rows.len() {
@@ -232,7 +237,7 @@ impl<'a> Writing<'a> {
         UnitRecord { layer: self.layer, first, last, stored, refused, probe, in_doubt: false }
     }
 
-    fn count(&self, unit: &Unit, sent: Sent, record: UnitRecord) -> Result<()> {
+    pub(super) fn count(&self, unit: &Unit, sent: Sent, record: UnitRecord) -> Result<()> {
         self.context.progress.advance(unit.rows.len() as u64, unit.rows.size() as u64);
         let mut written = self.written.lock();
         written.rows += record.stored.rows - sent.skipped;

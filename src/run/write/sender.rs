@@ -51,6 +51,28 @@ pub struct Sender<'a> {
     pub has_met_rows: bool,
 }
 
+/// The unit's stretches of rows that give the same columns.
+pub fn shapes<'a>(checked: &'a Checked<'_>, unit: &Unit) -> Vec<(&'a [usize], Range<usize>)> {
+    let columns_of = |origin: &crate::run::ledger::Origin| {
+        checked.files[origin.file as usize].open.as_ref().map_or(&[][..], |file| &file.columns)
+    };
+    let mut end = 0;
+    let shapes = unit.origins.chunk_by(|a, b| a.file == b.file || columns_of(a) == columns_of(b));
+    let shapes = shapes.map(|shape| {
+        end += shape.len();
+        (columns_of(&shape[0]), end - shape.len()..end)
+    });
+    shapes.collect()
+}
+
+pub fn conflict(context: Context<'_>, columns: &[usize]) -> Conflict {
+    match (context.job.load.mode, key_for(context.table(), columns, true)) {
+        (Mode::Upsert, Some(key)) => Conflict::Update { key },
+        (Mode::SkipExisting, Some(key)) => Conflict::Skip { key },
+        _ => Conflict::Refuse,
+    }
+}
+
 impl Sender<'_> {
     /// Gives up on the unit's remaining rows once more than `allowance` are refused.
     pub fn send(
@@ -94,33 +116,12 @@ impl Sender<'_> {
         care: Care,
         allowance: u64,
     ) -> Outcome<Sent> {
-        let (description, checked) = (self.context.description, self.checked);
-        let columns_of = |origin: &crate::run::ledger::Origin| {
-            checked.files[origin.file as usize].open.as_ref().map_or(&[][..], |file| &file.columns)
-        };
-        let mut sent = Sent::default();
-        let mut start = 0;
-        for shape in
-            unit.origins.chunk_by(|a, b| a.file == b.file || columns_of(a) == columns_of(b))
-        {
-            let columns = columns_of(&shape[0]);
-            let key = key_for(&description.table, columns, true).filter(|_| care > Care::Bulk);
-            let conflict = match (self.context.job.load.mode, key) {
-                (Mode::Upsert, Some(key)) => Conflict::Update { key },
-                (Mode::SkipExisting, Some(key)) => Conflict::Skip { key },
-                _ => Conflict::Refuse,
-            };
+        let (description, mut sent) = (self.context.description, Sent::default());
+        for (columns, rows) in shapes(self.checked, unit) {
+            let conflict =
+                if care > Care::Bulk { conflict(self.context, columns) } else { Conflict::Refuse };
             let to = Destination { description, table: self.table, columns, conflict };
-            self.stretch(
-                session,
-                to,
-                unit,
-                start..start + shape.len(),
-                care,
-                allowance,
-                &mut sent,
-            )?;
-            start += shape.len();
+            self.stretch(session, to, unit, rows, care, allowance, &mut sent)?;
         }
         Ok(sent)
     }

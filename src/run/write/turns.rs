@@ -47,6 +47,15 @@ impl Turns {
         Ok(())
     }
 
+    /// Waits until the first `count` units are committed.
+    pub fn wait_for_units(&self, count: u64) -> Result<()> {
+        let mut state = self.state.lock();
+        while state.check().map(|()| state.next < count)? {
+            self.changed.wait(&mut state);
+        }
+        Ok(())
+    }
+
     /// `false` if the unit must roll back, and start again in its turn.
     pub fn wait_to_commit(&self, unit: u64) -> Result<bool> {
         let (mut state, deadline) = (self.state.lock(), Instant::now() + MAX_WAIT);

@@ -19,6 +19,8 @@ pub struct Unit {
     pub last: Vec<u8>,
     /// It may not start before the units ahead of it are committed.
     pub waits: bool,
+    /// Only so many units, from the first, can have a key that it has.
+    pub follows: u64,
 }
 
 pub struct Cutter<'a> {
@@ -31,6 +33,7 @@ pub struct Cutter<'a> {
     latest: Vec<u8>,
     latest_group: Option<usize>,
     waits: bool,
+    follows: u64,
 }
 
 impl<'a> Cutter<'a> {
@@ -45,6 +48,7 @@ impl<'a> Cutter<'a> {
             latest,
             latest_group: None,
             waits: false,
+            follows: 0,
         }
     }
 
@@ -60,6 +64,9 @@ impl<'a> Cutter<'a> {
                 splits_key = position.shares_key_with(position.with(&self.latest));
                 complete = self.cut(splits_key);
                 self.waits = splits_key || is_new_stage;
+                if self.waits {
+                    self.follows = self.number;
+                }
             }
         }
         if self.rows.is_empty() {
@@ -95,6 +102,7 @@ impl<'a> Cutter<'a> {
             first: std::mem::take(&mut self.first),
             last,
             waits: self.waits,
+            follows: self.follows,
         })
     }
 }

@@ -1,5 +1,6 @@
 //! The MySQL wire protocol: MySQL, MariaDB and OceanBase.
 
+mod analyticdb;
 mod classify;
 mod column_type;
 mod connect;
@@ -47,10 +48,18 @@ struct Shared {
     printer: Option<Printer>,
 }
 
+/// Asks the server what it is.
+pub fn connect(job: &Job, options: Options) -> Outcome<Box<dyn Target>> {
+    let connector = Connector::new(job);
+    let mut connection = connector.connect()?;
+    Ok(match analyticdb::AnalyticDb::recognize(job, &options, &connector, &mut connection)? {
+        Some(cluster) => Box::new(cluster),
+        None => Box::new(MySql::new(job, options, connector, connection)?),
+    })
+}
+
 impl MySql {
-    pub fn connect(job: &Job, options: Options) -> Outcome<Self> {
-        let mut connector = Connector::new(job);
-        let mut connection = connector.connect()?;
+    fn new(job: &Job, options: Options, mut connector: Connector, mut connection: mysql::Conn) -> Outcome<Self> {
         let (server, dialect) =
             server::survey(&mut connection, job).map_err(|error| connector.classify(error))?;
         connector.passing = dialect.passing;
