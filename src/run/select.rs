@@ -144,6 +144,8 @@ fn compare(context: Context<'_>, files: &[SourceFile], memory: &Memory) -> Resul
         .zip(surveys.into_iter().zip(candidates))
         .collect();
 
+    let is_unread =
+        |own: &Version| own.content.end == 0 && own.content.head == 0 && own.content.records > 0;
     let compared = files.iter().map(|file| {
         let Some((survey, versions)) = surveyed.remove(&file.name) else {
             let verdict =
@@ -154,16 +156,10 @@ fn compare(context: Context<'_>, files: &[SourceFile], memory: &Memory) -> Resul
         let longest =
             begun.max_by_key(|(version, _)| (version.content.records, version.name == file.name));
         let verdict = match longest {
+            // A cluster read it, so the ledger knows nothing of its rows.
+            _ if memory.files.get(&file.name).is_some_and(is_unread) => Verdict::Edited,
             Some((version, _)) if version.content.records > 0 || survey.content.records == 0 => {
                 Verdict::Continues(Version::clone(version))
-            }
-            // A cluster read it, so the ledger has no sample of its rows.
-            _ if memory
-                .files
-                .get(&file.name)
-                .is_some_and(|own| own.content.head == 0 && own.content.records > 0) =>
-            {
-                Verdict::Edited
             }
             _ if survey.shares_rows && memory.files.contains_key(&file.name) => Verdict::Edited,
             _ => Verdict::New,

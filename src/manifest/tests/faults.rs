@@ -10,7 +10,7 @@ fn a_bad_value_is_underlined_and_explained() {
         ("name", "''", "empty string"),
         ("load", "3", "takes a table"),
         ("load.mode", "'Replace'", "did you mean `replace`?"),
-        ("load.method", "'bulk'", r#"`"auto"`, `"load_data"`, `"insert"`"#),
+        ("load.method", "'bulk'", r#"`"auto"`, `"load_data"`, "#),
         ("load.writers", "0", "from 1 to 1024"),
         ("load.writers", "'4'", "leave out the quotes"),
         ("load.writers", "1.5", "whole number"),

@@ -1,23 +1,21 @@
-//! Runs one import exactly once: in a transaction where one covers it, and otherwise under a
-//! ticket that the ledger has first, so that any later run can ask what became of it.
+//! Runs an import that no transaction covers exactly once. The ledger has its ticket before it
+//! starts, so that any later run can ask what became of it.
 
 use std::time::Duration;
 
-use super::error_rows::{self, SetAside};
-use super::record::{self, Attempt, Counts, Importing};
+use super::cluster::{Cluster, Settled, failed};
+use super::record::{Attempt, Importing, account};
 use super::sources::{Batch, Source};
 use crate::error::{Blame, Error, Result};
 use crate::manifest::Mode;
+use crate::run::Phase;
 use crate::run::context::Context;
 use crate::run::job::Runner;
-use crate::run::ledger::{self, Changes, Memory};
+use crate::run::ledger::{self, Changes};
 use crate::run::replace::Staging;
 use crate::run::report::FileStatus;
-use crate::run::{Phase, counted, rejects};
 use crate::source::StoreAccess;
-use crate::target::{
-    Fault, Import, ImportNames, ImportState, Offer, Outcome, Recovery, Remote, Session,
-};
+use crate::target::{Fault, Import, ImportState, Offer, Outcome, Recovery, Remote};
 
 const FIRST_POLL: Duration = Duration::from_millis(50);
 const LONGEST_POLL: Duration = Duration::from_secs(5);
@@ -27,132 +25,8 @@ const MOST_STARTS: u32 = 3;
 pub struct Importer<'r, 'a> {
     pub runner: &'r mut Runner<'a>,
     pub context: Context<'r>,
-    cluster: Cluster<'r>,
+    pub cluster: Cluster<'r>,
     tickets: u32,
-}
-
-/// What every call to the database's [`Remote`] needs.
-#[derive(Clone)]
-struct Cluster<'a> {
-    context: Context<'a>,
-    access: StoreAccess,
-    stem: String,
-}
-
-/// What a finished import came to.
-struct Settled {
-    counts: Counts,
-    set_aside: SetAside,
-}
-
-impl Cluster<'_> {
-    fn ask<T>(
-        &self,
-        session: &mut dyn Session,
-        ask: impl FnOnce(&mut dyn Remote) -> Outcome<T>,
-    ) -> Outcome<T> {
-        let server = &self.context.database.target.server().name;
-        let remote = session.remote().ok_or_else(|| {
-            Error::manifest(format!("{server} cannot read a source itself"))
-                .help("leave load.method out, and name files that loadrun can read")
-        })?;
-        ask(remote).map_err(|fault| fault.reworded(|text| self.access.mask(text)))
-    }
-
-    fn names<'a>(&'a self, ticket: &'a str) -> ImportNames<'a> {
-        ImportNames { stem: &self.stem, ticket }
-    }
-
-    fn with_import<T>(
-        &self,
-        (table, ticket): (&str, &str),
-        batch: &Batch,
-        work: impl FnOnce(Import<'_>) -> T,
-    ) -> T {
-        let urls: Vec<_> = batch.sources.iter().map(|source| source.name.clone()).collect();
-        work(Import {
-            job: self.context.job,
-            description: self.context.description,
-            table,
-            urls: &urls,
-            shape: &batch.shape,
-            access: &self.access,
-            names: self.names(ticket),
-            starts_staging: false,
-            is_repeat: false,
-        })
-    }
-
-    /// Holds the table's growth against what the server read and what it says it took.
-    fn settle(
-        &self,
-        remote: &mut dyn Remote,
-        attempt: &Attempt,
-        taken: Option<u64>,
-        overwrites: bool,
-    ) -> Outcome<Settled> {
-        let mut set_aside = error_rows::save(self.context, remote, self.names(&attempt.ticket))?;
-        let now = remote.count_rows(&attempt.table)?;
-        let gained = if overwrites { now } else { now.saturating_sub(attempt.rows_before) };
-        let read = attempt.rows_read.unwrap_or(taken.unwrap_or(gained) + set_aside.count);
-        let good = read.saturating_sub(set_aside.count);
-        let (loaded, lost) = match self.context.job.load.mode {
-            Mode::Upsert => (good, 0),
-            Mode::SkipExisting => (gained.min(good), 0),
-            // Others may write to the table too, so the server's own word comes first.
-            _ => {
-                let loaded = taken.unwrap_or(gained).min(good);
-                (loaded, good - loaded)
-            }
-        };
-        if lost > 0 {
-            set_aside.first.push(Error::input(format!(
-                "{}: the server read {}, and dropped {lost} without saying which",
-                attempt.sources[0].name,
-                counted(read, "row"),
-            )));
-        }
-        let rejected = read - good + lost;
-        Ok(Settled { counts: Counts { read, loaded, rejected }, set_aside })
-    }
-
-    /// Runs an import within the session's open transaction.
-    fn run_within(
-        &self,
-        session: &mut dyn Session,
-        (table, ticket): (&str, &str),
-        batch: &Batch,
-    ) -> Outcome<Settled> {
-        self.ask(session, |remote| {
-            remote.clean_up(&self.stem)?;
-            let attempt = Attempt {
-                ticket: ticket.to_owned(),
-                table: table.to_owned(),
-                sources: batch.sources.clone(),
-                recovery: Recovery::Rollback,
-                rows_before: remote.count_rows(table)?,
-                rows_read: self.with_import((table, ticket), batch, |it| remote.prepare(it))?,
-            };
-            match self.with_import((table, ticket), batch, |import| remote.start(import))? {
-                ImportState::Finished { rows } => self.settle(remote, &attempt, rows, false),
-                ImportState::Failed(reason) => Err(failed(&reason).into()),
-                _ => Err(failed("it did not end with its statement").into()),
-            }
-        })
-    }
-
-    fn check_rejects(&self, total: Counts) -> Result<()> {
-        let allowance = rejects::allowance(self.context, total.read);
-        if total.rejected <= allowance {
-            return Ok(());
-        }
-        let count = format!("the server found {}", rejects::bad_rows(total.rejected));
-        Err(rejects::too_many(&count, allowance))
-    }
-}
-
-fn failed(reason: &str) -> Error {
-    Error::system(format!("the server's import failed: {reason}"))
 }
 
 impl<'r, 'a> Importer<'r, 'a> {
@@ -185,7 +59,7 @@ impl<'r, 'a> Importer<'r, 'a> {
         self.runner.link.retry(|session| cluster.ask(session, |remote| ask(cluster, remote)))
     }
 
-    fn ticket(&mut self) -> String {
+    pub fn ticket(&mut self) -> String {
         self.tickets += 1;
         let run = self.runner.ledger.run.to_lowercase().replace('-', "_");
         format!("loadrun_{run}_{}", self.tickets)
@@ -337,12 +211,15 @@ impl<'r, 'a> Importer<'r, 'a> {
         })?;
         let changes = account(&mut self.runner.memory, &attempt.sources, settled.counts);
         let total = self.load().total;
+        let has_nothing_in = settled.counts.loaded == 0;
         let verdict = complaint.map_or(Ok(()), |complaint| Err(Error::system(complaint)));
         let verdict = verdict.and_then(|()| self.cluster.check_rejects(total));
         self.report(&attempt.sources, settled, status);
         match verdict {
             Ok(()) => self.runner.save(changes).map(|()| true),
-            Err(error) if is_staged || overwrites => self.abandon().and(Err(error)),
+            Err(error) if is_staged || overwrites || has_nothing_in => {
+                self.abandon().and(Err(error))
+            }
             Err(error) => {
                 self.runner.memory.state.import = None;
                 let mut changes = changes;
@@ -367,60 +244,7 @@ impl<'r, 'a> Importer<'r, 'a> {
         .help("remove that import's rows and run again, or use load.mode = \"replace\"")
     }
 
-    pub fn replace_in_place(&mut self, batches: &[(Batch, Offer)]) -> Result<()> {
-        let table = &self.context.table().name;
-        if batches.iter().any(|(_, offer)| offer.recovery != Recovery::Rollback) {
-            return Err(Error::manifest(format!(
-                "{table} cannot be replaced at one stroke: there is no swap, and no transaction covers the import"
-            ))
-            .help("leave load.method out"));
-        }
-        if !self.context.options.writes() {
-            self.runner.link.retry(|session| session.clear(table))?;
-            return batches.iter().try_for_each(|(batch, offer)| self.import(table, batch, offer));
-        }
-        if batches.is_empty() && self.load().sources_done > 0 {
-            return Ok(());
-        }
-        self.transact(table, &batches.iter().map(|(batch, _)| batch).collect::<Vec<_>>(), true)
-    }
-
-    /// Commits imports together with their ledger entries.
-    fn transact(&mut self, table: &str, batches: &[&Batch], clears: bool) -> Result<()> {
-        let tickets: Vec<_> = batches.iter().map(|_| self.ticket()).collect();
-        let earlier = self.load().total;
-        let (cluster, ledger) = (&self.cluster, self.runner.ledger);
-        let (state, mut all) = (&self.runner.memory.state, Vec::new());
-        let outcome = ledger.transact(&mut self.runner.link, |session| {
-            all.clear();
-            if clears {
-                session.clear(table)?;
-            }
-            let (mut memory, mut total) = (Memory::default(), earlier);
-            memory.state = state.clone();
-            for (batch, ticket) in batches.iter().zip(&tickets) {
-                let settled = cluster.run_within(session, (table, ticket), batch)?;
-                total += settled.counts;
-                ledger.apply(session, &account(&mut memory, &batch.sources, settled.counts))?;
-                all.push(settled);
-            }
-            cluster.check_rejects(total)?;
-            if clears && total.loaded == 0 && !cluster.context.job.source.allow_empty {
-                return Err(super::no_rows(table).into());
-            }
-            cluster.ask(session, |remote| remote.clean_up(&cluster.stem))
-        });
-        for (batch, mut settled) in batches.iter().zip(all) {
-            match outcome {
-                Ok(()) => drop(account(&mut self.runner.memory, &batch.sources, settled.counts)),
-                Err(_) => settled.counts.loaded = 0,
-            }
-            self.report(&batch.sources, settled, FileStatus::New);
-        }
-        outcome
-    }
-
-    fn report(&mut self, sources: &[Source], settled: Settled, status: FileStatus) {
+    pub fn report(&mut self, sources: &[Source], settled: Settled, status: FileStatus) {
         let (report, Settled { counts, set_aside }) = (&mut *self.runner.report, settled);
         self.context.progress.advance(counts.read, 0);
         report.rows_read += counts.read;
@@ -480,7 +304,9 @@ impl<'r, 'a> Importer<'r, 'a> {
             if let Some(Attempt { ticket, .. }) = self.attempt().filter(|_| options.writes()) {
                 if blame == Some(Blame::Interrupted) {
                     self.cancel()?;
-                } else if let ImportState::Running(_) = self.ask(|cluster, remote| remote.poll(cluster.names(&ticket)))? {
+                } else if let ImportState::Running(_) =
+                    self.ask(|cluster, remote| remote.poll(cluster.names(&ticket)))?
+                {
                     return Ok(());
                 }
             }
@@ -496,18 +322,4 @@ impl<'r, 'a> Importer<'r, 'a> {
             Error { message, ..error }.help("the next run removes it")
         })
     }
-}
-
-/// Adds a finished import to the load. Outside `replace`, its sources are then loaded for good.
-fn account(memory: &mut Memory, sources: &[Source], counts: Counts) -> Changes {
-    let load = memory.state.import.get_or_insert_default();
-    load.attempt = None;
-    load.sources_done += sources.len();
-    load.total += counts;
-    let replaces = load.listing.is_some();
-    let mut changes = Changes::state(&memory.state);
-    if !replaces {
-        record::note(sources, counts, memory, &mut changes);
-    }
-    changes
 }

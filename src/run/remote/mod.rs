@@ -3,14 +3,17 @@
 //! | step | module |
 //! |---|---|
 //! | list the sources, find the new ones, and group them by shape | `sources` |
-//! | run one import exactly once, or attach to it again | `attempt` |
+//! | run one import exactly once, or attach to it again | `attempt`, `transaction` |
+//! | compare the row counts | `cluster` |
 //! | save the rows that the server set aside | `error_rows` |
 //! | what the ledger holds meanwhile | `record` |
 
 mod attempt;
+mod cluster;
 mod error_rows;
 mod record;
 mod sources;
+mod transaction;
 
 pub use record::Importing;
 
@@ -46,6 +49,11 @@ impl Runner<'_> {
         if is_other_unfinished {
             return Err(Error::manifest("a load by another load.method is not finished")
                 .help("finish it with that method, or use --restart; its rows stay in the table"));
+        }
+        if is_wanted && job.shard.is_some() {
+            return Err(Error::manifest(
+                "--shard cannot be used: the cluster divides the work itself",
+            ));
         }
         let mut importer = Importer::new(self, context)?;
         let outcome = importer.run(is_wanted);
@@ -104,13 +112,16 @@ impl Importer<'_, '_> {
         }
 
         self.begin(listing)?;
-        let overwrites =
-            batches.iter().any(|(_, offer)| offer.overwrites) || keeps_partitions(context.job) || self.load().overwrites;
+        let overwrites = batches.iter().any(|(_, offer)| offer.overwrites)
+            || keeps_partitions(context.job)
+            || self.load().overwrites;
         self.load().overwrites = overwrites;
         let table = &context.table().name;
         if overwrites && batches.len() > 1 {
-            return Err(Error::manifest("these sources need several imports, and each would overwrite the last")
-                .help("name one source, or leave server.keep_partitions out"));
+            return Err(Error::manifest(
+                "these sources need several imports, and each would overwrite the last",
+            )
+            .help("name one source, or leave server.keep_partitions out"));
         }
         match strategy {
             Strategy::Staged if !overwrites => self.stage(&batches)?,

@@ -63,3 +63,17 @@ pub fn note(sources: &[Source], mut counts: Counts, memory: &mut Memory, changes
         memory.record(version, false, changes);
     }
 }
+
+/// Adds a finished import to the load. Outside `replace`, its sources are then loaded for good.
+pub fn account(memory: &mut Memory, sources: &[Source], counts: Counts) -> Changes {
+    let load = memory.state.import.get_or_insert_default();
+    load.attempt = None;
+    load.sources_done += sources.len();
+    load.total += counts;
+    let replaces = load.listing.is_some();
+    let mut changes = Changes::state(&memory.state);
+    if !replaces {
+        note(sources, counts, memory, &mut changes);
+    }
+    changes
+}

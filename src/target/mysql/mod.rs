@@ -59,7 +59,12 @@ pub fn connect(job: &Job, options: Options) -> Outcome<Box<dyn Target>> {
 }
 
 impl MySql {
-    fn new(job: &Job, options: Options, mut connector: Connector, mut connection: mysql::Conn) -> Outcome<Self> {
+    fn new(
+        job: &Job,
+        options: Options,
+        mut connector: Connector,
+        mut connection: mysql::Conn,
+    ) -> Outcome<Self> {
         let (server, dialect) =
             server::survey(&mut connection, job).map_err(|error| connector.classify(error))?;
         connector.passing = dialect.passing;
