@@ -206,13 +206,15 @@ impl Runner<'_> {
                 taken: Vec::new(),
             });
         }
-        if !selection.noted.is_empty() {
+        // Only `append` knows files by their rows, so only it can do without their names.
+        let knows_rows = context.job.load.mode == Mode::Append && !context.job.source.allow_copies;
+        let gone = if knows_rows { select::gone(context, files, &self.memory) } else { Vec::new() };
+        if !selection.noted.is_empty() || !gone.is_empty() {
             let mut changes = Changes::default();
-            let keeps_past = context.job.load.mode == Mode::Append;
-            selection
-                .noted
-                .into_iter()
-                .for_each(|version| self.memory.record(version, keeps_past, &mut changes));
+            gone.iter().for_each(|name| self.memory.retire(name, &mut changes));
+            for version in selection.noted {
+                self.memory.record(version, knows_rows, &mut changes);
+            }
             self.save(changes)?;
         }
         if !selection.inputs.is_empty() {

@@ -113,11 +113,12 @@ fn compare(context: Context<'_>, files: &[SourceFile], memory: &Memory) -> Resul
     let changed = files.iter().filter(|file| unchanged(file).is_none());
     let changed: Vec<_> = changed.map(|file| Input::whole(file.clone(), FileStatus::New)).collect();
 
+    let past: Vec<_> = memory.past.iter().map(|past| past.as_version()).collect();
     let mut by_head: HashMap<u64, Vec<&Version>> = HashMap::new();
     if context.job.load.mode == Mode::Append && !context.job.source.allow_copies {
         // A reject file that holds every row of its source is no copy of it.
         let has_loaded = |version: &&Version| version.content.records > version.rejected;
-        for version in memory.files.values().chain(&memory.past).filter(has_loaded) {
+        for version in memory.files.values().chain(&past).filter(has_loaded) {
             by_head.entry(version.content.head).or_default().push(version);
         }
     }
@@ -196,6 +197,28 @@ fn edited(name: &str) -> Error {
         "put new or mended rows in a file of their own, or use load.mode = \"upsert\" or \"replace\". \
          --restart loads every file again, beside the rows that the table has",
     )
+}
+
+/// Names of loaded files that are gone for good, whose entries the ledger can shrink. The latest
+/// stay, for `status` and in case they come back edited.
+pub fn gone(context: Context<'_>, files: &[SourceFile], memory: &Memory) -> Vec<String> {
+    const KEPT: usize = 50;
+    // Looking for a file may cost a request, and it may be another manifest's.
+    const LOOKED_FOR: usize = 8;
+    let listed: HashSet<_> = files.iter().map(|file| &file.name).collect();
+    let mut unlisted: Vec<_> =
+        memory.files.values().filter(|version| !listed.contains(&version.name)).collect();
+    unlisted.sort_by_key(|version| version.loaded_at);
+    unlisted.truncate(unlisted.len().saturating_sub(KEPT));
+    let (mut gone, mut found) = (Vec::new(), 0);
+    for Version { name, .. } in unlisted {
+        match source::find(context.job, name) {
+            Ok(None) => gone.push(name.clone()),
+            _ if found == LOOKED_FOR => break,
+            _ => found += 1,
+        }
+    }
+    gone
 }
 
 /// The files of the unfinished load, as far as they went when it began.

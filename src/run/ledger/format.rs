@@ -138,9 +138,29 @@ impl Version {
     pub fn entry(&self) -> String {
         format!("{FILES}{:032x}", xxh3_128(self.name.as_bytes()))
     }
+}
 
-    pub fn past_entry(&self) -> String {
-        format!("{PAST}{:016x}{:016x}", self.content.head, self.content.digest)
+/// All that is kept of a version whose file is gone or overwritten: the records, end, digest and
+/// head of its [`Content`]. An entry holds a list of these.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Past(u64, u64, u64, u64);
+
+impl Past {
+    pub const PER_ENTRY: usize = 256;
+
+    pub fn entry(number: usize) -> String {
+        format!("{PAST}{number:010}")
+    }
+
+    pub fn of(content: &Content) -> Self {
+        Self(content.records, content.end, content.digest, content.head)
+    }
+
+    pub fn as_version(self) -> Version {
+        let Self(records, end, digest, head) = self;
+        let content = Content { records, end, digest, head, sample: Vec::new() };
+        let loaded_at = jiff::Timestamp::now();
+        Version { name: String::new(), stamp: None, content, rejected: 0, refused: 0, loaded_at }
     }
 }
 

@@ -7,7 +7,7 @@
 mod format;
 mod probes;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use format::*;
@@ -34,8 +34,7 @@ pub struct Memory {
     pub state: State,
     /// The last version loaded under each name.
     pub files: HashMap<String, Version>,
-    /// Versions that another took the name of.
-    pub past: Vec<Version>,
+    pub past: Vec<Past>,
     /// The files of the unfinished load, in its order.
     pub planned: Vec<Planned>,
     pub units: Vec<UnitRecord>,
@@ -45,8 +44,8 @@ pub struct Memory {
 /// Changes to commit together. Removals come first.
 #[derive(Default)]
 pub struct Changes {
-    removed: Vec<&'static str>,
-    entries: Vec<(String, String)>,
+    removed: Vec<String>,
+    entries: BTreeMap<String, String>,
 }
 
 impl Changes {
@@ -57,11 +56,11 @@ impl Changes {
     }
 
     pub fn put(&mut self, name: String, entry: &impl Serialize) {
-        self.entries.push((name, serde_json::to_string(entry).expect("plain data")));
+        self.entries.insert(name, serde_json::to_string(entry).expect("plain data"));
     }
 
-    pub fn without(mut self, prefixes: &[&'static str]) -> Self {
-        self.removed.extend(prefixes);
+    pub fn without(mut self, prefixes: &[&str]) -> Self {
+        self.removed.extend(prefixes.iter().map(|&prefix| prefix.to_owned()));
         self
     }
 }
@@ -115,7 +114,7 @@ impl Memory {
                 let version: Version = decode(name, body)?;
                 memory.files.insert(version.name.clone(), version);
             } else if name.starts_with(PAST) {
-                memory.past.push(decode(name, body)?);
+                memory.past.extend(decode::<Vec<Past>>(name, body)?);
             } else if name.starts_with(PLANNED) {
                 memory.planned.push(decode(name, body)?);
             } else if name.starts_with(UNITS) {
@@ -132,12 +131,25 @@ impl Memory {
     pub fn record(&mut self, version: Version, keeps_past: bool, changes: &mut Changes) {
         changes.put(version.entry(), &version);
         let (head, end) = (version.content.head, version.content.end);
-        let Some(mut old) = self.files.insert(version.name.clone(), version) else { return };
-        let goes_on = old.content.head == head && old.content.end <= end;
-        if keeps_past && !goes_on && old.content.records > 0 {
-            (old.stamp, old.content.sample) = Default::default();
-            changes.put(old.past_entry(), &old);
-            self.past.push(old);
+        let Some(old) = self.files.insert(version.name.clone(), version) else { return };
+        if keeps_past && !(old.content.head == head && old.content.end <= end) {
+            self.keep_past(&old, changes);
+        }
+    }
+
+    /// Forgets a file's name, but not its rows.
+    pub fn retire(&mut self, name: &str, changes: &mut Changes) {
+        if let Some(version) = self.files.remove(name) {
+            changes.removed.push(version.entry());
+            self.keep_past(&version, changes);
+        }
+    }
+
+    fn keep_past(&mut self, version: &Version, changes: &mut Changes) {
+        if version.content.records > version.rejected {
+            self.past.push(Past::of(&version.content));
+            let number = (self.past.len() - 1) / Past::PER_ENTRY;
+            changes.put(Past::entry(number), &&self.past[number * Past::PER_ENTRY..]);
         }
     }
 
@@ -206,7 +218,7 @@ impl Ledger {
     pub fn apply(&self, session: &mut dyn Session, changes: &Changes) -> Outcome<()> {
         let Some(book) = &self.book else { return Ok(()) };
         changes.removed.iter().try_for_each(|prefix| session.remove_entries(book, prefix))?;
-        session.put_entries(book, &changes.entries)
+        session.put_entries(book, &Vec::from_iter(changes.entries.clone()))
     }
 
     /// Runs `work` in a transaction that commits exactly once. Only one may be committing at a time.
