@@ -8,8 +8,8 @@ use super::ledger::{self, Changes, Ledger, Memory};
 use super::link::{Database, Link};
 use super::load::Ending;
 use super::plan::{self, Strategy};
-use super::replace::Staging;
 use super::report::{FileReport, Report, counted};
+use super::staging::Staging;
 use super::{Phase, Progress, select, shards};
 use crate::error::{Blame, Error, Result};
 use crate::manifest::{ColumnFeed, Job, Mode};
@@ -56,16 +56,12 @@ fn connect_and_run(
     let description = context::describe_or_create(job, options, &mut link)?;
     let (ledger, memory) = match options.writes() {
         true => Ledger::claim(job, &mut link)?,
-        false => (Ledger::blank(), Memory::read(job, &mut link)?),
+        false => Ledger::rehearse(job, &mut link)?,
     };
     let context =
         Context { job, options, database: &database, description: &description, progress };
     let mut runner = Runner { context, link, ledger: &ledger, memory, report, obstacle: None };
-    let outcome = runner.run();
-    if let Err(error) = &outcome {
-        runner.tidy_up(error);
-    }
-    outcome
+    runner.run().map_err(|error| runner.tidy_up(error))
 }
 
 pub(super) struct Runner<'a> {

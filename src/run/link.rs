@@ -88,7 +88,11 @@ impl<'a> Database<'a> {
                     *self.last_success.lock() = Instant::now();
                     return Ok(value);
                 }
-                Err(Fault::Contended(error) | Fault::Crowded(error)) => (error, false),
+                Err(Fault::Contended(error)) => (error, false),
+                Err(Fault::Crowded(error)) => (
+                    Error::system(format!("{}, and a run needs two connections", error.message)),
+                    false,
+                ),
                 Err(Fault::Disconnected(error)) => (error, true),
                 Err(fault) => return Err(fault.into()),
             };

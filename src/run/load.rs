@@ -1,19 +1,19 @@
 //! One load: a set of files, from its check to its entry in the ledger.
 
-use super::Phase;
 use super::context::Context;
 use super::input::{self, Checked, Goal, Input};
 use super::job::Runner;
 use super::ledger::{self, Changes, Finished, LoadRecord, Planned};
 use super::plan::{self, Plan, Strategy};
 use super::rejects::{self, Rejects};
-use super::replace::Staging;
 use super::report::Status;
+use super::staging::Staging;
 use super::write::{Writing, Written};
+use super::{Phase, in_place};
 use crate::error::{Error, Result};
 use crate::manifest::{ColumnFeed, Mode};
 use crate::source;
-use crate::target::{Fault, Probe};
+use crate::target::Probe;
 
 pub enum Ending {
     Done,
@@ -172,7 +172,6 @@ impl Runner<'_> {
         staging: &Staging<'_>,
     ) -> Result<Option<&'static str>> {
         let (context, plan) = (writing.context, writing.plan);
-        let table = &context.table().name;
         let load = self.memory.state.load.as_ref().map(|load| load.id.clone()).unwrap_or_default();
         let write_rejects = |writing: &Writing<'_>| match context.options.writes() {
             true => rejects::write(
@@ -198,25 +197,14 @@ impl Runner<'_> {
                 writing.in_units(&mut self.link)?;
                 let folder = write_rejects(writing)?;
                 if !staging.swap_in(&mut self.link, &plan.deferred)? {
-                    return Ok(Some("another table refers to it"));
+                    return Ok(Some(in_place::UNSEEN_REFERRER));
                 }
                 folder
             }
             Strategy::InPlace(_) => self.ledger.transact(&mut self.link, |session| {
                 writing.written = Default::default();
                 writing.refused = Rejects::new(context, writing.inputs.len());
-                session.clear(table)?;
-                writing.at_once(session)?;
-                if let Some(orphan) =
-                    session.find_orphan(table)?.filter(|_| context.options.writes())
-                {
-                    return Err(Fault::Fatal(
-                        Error::input(format!(
-                            "{table} was left as it was: {orphan}, which the input lacks"
-                        ))
-                        .help("add that row to the input, or remove the rows that refer to it"),
-                    ));
-                }
+                in_place::replace(writing, session)?;
                 Ok(write_rejects(writing)?)
             })?,
         };

@@ -156,9 +156,22 @@ fn compare(context: Context<'_>, files: &[SourceFile], memory: &Memory) -> Resul
         let begun = versions.iter().zip(&survey.starts_with).filter(|(_, starts)| **starts);
         let longest =
             begun.max_by_key(|(version, _)| (version.content.records, version.name == file.name));
+        // It goes on from an early state of a file, but not as the later states did.
+        let departs_from = |early: &Version| {
+            let is_last =
+                memory.files.get(&file.name).is_some_and(|own| own.content == early.content);
+            let is_later = |other: &&Version| {
+                other.content.head == early.content.head
+                    && other.content.records > early.content.records
+            };
+            !is_last
+                && survey.content.records > early.content.records
+                && versions.iter().any(is_later)
+        };
         let verdict = match longest {
             // A cluster read it, so the ledger knows nothing of its rows.
             _ if memory.files.get(&file.name).is_some_and(is_unread) => Verdict::Edited,
+            Some((version, _)) if departs_from(version) => Verdict::Edited,
             Some((version, _)) if version.content.records > 0 || survey.content.records == 0 => {
                 Verdict::Continues(Version::clone(version))
             }

@@ -123,12 +123,13 @@ impl Runner<'_> {
     }
 
     /// After a failure, gives the table its indexes back and records why, if the server allows.
-    pub fn tidy_up(&mut self, error: &Error) {
+    /// Returns the error, or its cause if another run has taken the job.
+    pub fn tidy_up(&mut self, error: Error) -> Error {
         if error.blame == Blame::Busy
             || self.context.database.has_given_up()
             || !self.context.options.writes()
         {
-            return;
+            return error;
         }
         self.link.ignores_stop = true;
         let was_indexing = self.context.progress.snapshot().phase == Phase::Indexing
@@ -145,8 +146,11 @@ impl Runner<'_> {
             }
             Ok::<_, Error>(())
         })();
-        if let Err(error) = tidied {
-            self.context.progress.event(error.message);
+        match tidied {
+            Err(cause) if cause.blame == Blame::Busy => return cause,
+            Err(other) => self.context.progress.event(other.message),
+            Ok(()) => {}
         }
+        error
     }
 }

@@ -103,6 +103,10 @@ impl Sorter {
         Ok(())
     }
 
+    pub fn add_if_full(&self, batch: &mut Batch) -> io::Result<()> {
+        if batch.is_full() { self.add(batch) } else { Ok(()) }
+    }
+
     fn merge_to_disk(&self, runs: Vec<Run>, folder: &Path) -> io::Result<Run> {
         // An unnamed file vanishes even after a kill.
         let file = tempfile::tempfile_in(folder)?;

@@ -114,6 +114,21 @@ pub trait Writing {
     /// Deletes every row, without cascading to other tables.
     fn clear(&mut self, table: &str) -> Outcome<()>;
 
+    /// Whether there may be foreign keys that [`find_orphan`](Self::find_orphan) cannot see.
+    fn may_miss_referrers(&mut self) -> Outcome<bool> {
+        Ok(false)
+    }
+
+    /// Why the server would not delete the rows that share their unique key with `rows`.
+    fn try_delete(
+        &mut self,
+        _: Destination<'_>,
+        _key: usize,
+        _rows: &[&[u8]],
+    ) -> Outcome<Option<String>> {
+        Ok(None)
+    }
+
     /// Describes a row of another table that refers to a row which `table` lacks.
     fn find_orphan(&mut self, table: &str) -> Outcome<Option<String>>;
 }

@@ -175,6 +175,34 @@ fn backup_from_before_a_file_grew_is_not_loaded_again() {
 }
 
 #[test]
+fn edit_in_the_part_that_a_file_grew_by_is_an_edit() {
+    after_a_load("", |t| {
+        t.file("a.csv", gauges(1..=150)).run(&[]).succeeds();
+        t.file("a.csv", gauges(1..=119) + &gauges(121..=160)).run(&[]).exits(1).says("--restart");
+        t.holds_gauges(150);
+    });
+}
+
+#[test]
+fn files_that_are_long_gone_shrink_in_the_ledger_and_stay_known() {
+    after_a_load("", |t| {
+        let name = |id: usize| format!("hour{id}.csv");
+        for id in 101..=400 {
+            t.file(&name(id), gauges([id]));
+        }
+        t.run(&[]).succeeds();
+        (101..=400).for_each(|id| fs::remove_file(t.path("data").join(name(id))).unwrap());
+        t.run(&[]).succeeds();
+        t.selects(
+            "SELECT COUNT(*) < 60, SUM(LENGTH(body)) < 40000 FROM loadrun_ledger",
+            &[["1", "1"]],
+        );
+        t.file(&name(101), gauges([101])).run(&[]).succeeds().says("already loaded");
+        t.holds_gauges(400);
+    });
+}
+
+#[test]
 fn file_that_shares_rows_at_either_end_is_edited() {
     after_a_load("", |t| {
         for edited in [gauges(100..=300), gauges([1]) + &gauges(200..=300), gauges(1..=50)] {

@@ -167,11 +167,14 @@ pub fn survey(
     let opened = pass.opened().into_iter().flatten();
     let surveys =
         opened.zip(sums).zip(versions.iter().zip(&ends)).map(|((file, sums), (versions, ends))| {
-            let sums = sums.into_inner();
+            let mut sums = sums.into_inner();
+            let mut digest = 0u64;
+            for stretch in &mut sums.stretches {
+                digest = digest.wrapping_add(*stretch);
+                *stretch = digest;
+            }
             let starts_with = |version: &&Version| {
-                let stretches =
-                    &sums.stretches[..ends.partition_point(|&end| end <= version.content.end)];
-                stretches.iter().fold(0u64, |sum, part| sum.wrapping_add(*part))
+                sums.stretches[ends.partition_point(|&end| end < version.content.end)]
                     == version.content.digest
             };
             let starts_with = versions.iter().map(starts_with).collect();

@@ -48,9 +48,7 @@ pub fn each_row(
                     batch.push(&sieve.position, &sieve.row);
                 }
             })?;
-            if batch.is_full() {
-                sorter.add(batch).map_err(temp_error)?;
-            }
+            sorter.add_if_full(batch).map_err(temp_error)?;
             Ok(ControlFlow::Continue(()))
         })?;
         batches.into_iter().try_for_each(|mut batch| sorter.add(&mut batch)).map_err(temp_error)?;

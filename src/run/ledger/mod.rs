@@ -18,7 +18,7 @@ use serde::de::DeserializeOwned;
 use super::link::Link;
 use crate::error::{Blame, Error, Result};
 use crate::manifest::Job;
-use crate::target::{Book, Fault, HEAD, Outcome, Session};
+use crate::target::{Book, Fault, HEAD, Outcome, Privilege, Session};
 
 pub struct Ledger {
     /// `None` if the job keeps no ledger, or this run may not write.
@@ -87,7 +87,8 @@ pub fn busy(job: &str) -> Error {
 impl Memory {
     pub fn read(job: &Job, link: &mut Link<'_>) -> Result<Self> {
         let Some(book) = book(job) else { return Ok(Self::default()) };
-        let entries = link.retry(|session| session.read_book(&book))?;
+        let entries =
+            link.retry(|session| advised(session, &book, |session| session.read_book(&book)))?;
         Self::parse(entries.unwrap_or_default())
     }
 
@@ -126,13 +127,12 @@ impl Memory {
         Ok(memory)
     }
 
-    /// Makes `version` the last of its name. If `keeps_past`, the one before stays known, unless
-    /// this one merely goes on from it.
+    /// Makes `version` the last of its name. If `keeps_past`, the one before stays known.
     pub fn record(&mut self, version: Version, keeps_past: bool, changes: &mut Changes) {
         changes.put(version.entry(), &version);
-        let (head, end) = (version.content.head, version.content.end);
+        let digest = version.content.digest;
         let Some(old) = self.files.insert(version.name.clone(), version) else { return };
-        if keeps_past && !(old.content.head == head && old.content.end <= end) {
+        if keeps_past && old.content.digest != digest {
             self.keep_past(&old, changes);
         }
     }
@@ -176,6 +176,31 @@ impl Ledger {
         Self { book: None, run, commits: AtomicU64::new(0) }
     }
 
+    /// For a run that writes nothing: says whether one that does could keep its ledger.
+    pub fn rehearse(job: &Job, link: &mut Link<'_>) -> Result<(Self, Memory)> {
+        if let Some(book) = &book(job) {
+            link.retry(|session| {
+                advised(session, book, |session| {
+                    let needs_creating = !exists(session, book)?;
+                    let needs = |privilege: &Privilege| match privilege {
+                        Privilege::Insert | Privilege::Update | Privilege::Delete => {
+                            !needs_creating
+                        }
+                        privilege => *privilege == Privilege::Create && needs_creating,
+                    };
+                    let lacked = session.denied(&book.table)?.into_iter().find(needs);
+                    lacked.map_or(Ok(()), |lacked| {
+                        Err(Fault::Denied(Error::system(format!(
+                            "the account lacks {}",
+                            lacked.keyword()
+                        ))))
+                    })
+                })
+            })?;
+        }
+        Ok((Self::blank(), Memory::read(job, link)?))
+    }
+
     /// Makes this run the job's owner. That waits for any commit that an earlier run has in
     /// flight, and makes all of its later ones fail.
     pub fn claim(job: &Job, link: &mut Link<'_>) -> Result<(Self, Memory)> {
@@ -183,10 +208,8 @@ impl Ledger {
         let Some(book) = &ledger.book else { return Ok((ledger, Memory::default())) };
         let head = [(HEAD.to_owned(), ledger.head(0))];
         let entries = link.retry(|session| {
-            let claimed = open(session, book).and_then(|()| session.put_entries(book, &head));
-            claimed.map_err(|fault| match fault {
-                Fault::Denied(error) => Fault::Fatal(no_access(session, book, error)),
-                fault => fault,
+            advised(session, book, |session| {
+                open(session, book).and_then(|()| session.put_entries(book, &head))
             })?;
             session.read_book(book)
         })?;
@@ -289,11 +312,23 @@ impl Ledger {
 
 /// Creates the ledger table only if it is missing, which needs no privilege when it is there.
 fn open(session: &mut dyn Session, book: &Book) -> Outcome<()> {
-    let nothing = Book { job: String::new(), ..book.clone() };
-    match session.read_book(&nothing)? {
-        Some(_) => Ok(()),
-        None => session.create_ledger(book),
-    }
+    if exists(session, book)? { Ok(()) } else { session.create_ledger(book) }
+}
+
+fn exists(session: &mut dyn Session, book: &Book) -> Outcome<bool> {
+    Ok(session.read_book(&Book { job: String::new(), ..book.clone() })?.is_some())
+}
+
+/// Tells an account that may not use the ledger what to ask for.
+fn advised<T>(
+    session: &mut dyn Session,
+    book: &Book,
+    work: impl FnOnce(&mut dyn Session) -> Outcome<T>,
+) -> Outcome<T> {
+    work(session).map_err(|fault| match fault {
+        Fault::Denied(error) => Fault::Fatal(no_access(session, book, error)),
+        fault => fault,
+    })
 }
 
 fn no_access(session: &dyn Session, book: &Book, error: Error) -> Error {

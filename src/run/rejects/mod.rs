@@ -54,9 +54,7 @@ impl Rejects {
             inner.counts[origin.file as usize] += 1;
             let stored = (refusal.column, &refusal.reason, &refusal.help);
             inner.batch.push(&origin.to_bytes(), &serde_json::to_vec(&stored).expect("plain data"));
-            if inner.batch.is_full() {
-                inner.sorter.add(&mut inner.batch).map_err(temp_error)?;
-            }
+            inner.sorter.add_if_full(&mut inner.batch).map_err(temp_error)?;
             let place = inner.first.partition_point(|(other, _)| *other < origin);
             inner.first.insert(place, (origin, refusal));
             inner.first.truncate(SHOWN);

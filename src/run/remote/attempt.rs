@@ -12,8 +12,8 @@ use crate::run::Phase;
 use crate::run::context::Context;
 use crate::run::job::Runner;
 use crate::run::ledger::{self, Changes};
-use crate::run::replace::Staging;
 use crate::run::report::FileStatus;
+use crate::run::staging::Staging;
 use crate::source::StoreAccess;
 use crate::target::{Fault, Import, ImportState, Offer, Outcome, Recovery, Remote};
 

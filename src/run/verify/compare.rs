@@ -21,12 +21,23 @@ struct Given {
     row: Vec<u8>,
     origin: Origin,
     count: u64,
+    /// What other files give for the key, where it is not known which was loaded last.
+    rivals: Vec<Vec<u8>>,
+}
+
+/// What the ledger tells of how the table came to be.
+#[derive(Clone, Copy)]
+pub struct Background {
+    /// Nothing but these files can explain a row.
+    pub is_whole: bool,
+    /// The files were loaded in their order.
+    pub is_in_order: bool,
 }
 
 struct Judge<'a> {
     context: Context<'a>,
     view: &'a View,
-    is_whole: bool,
+    background: Background,
     verdict: &'a mut Verdict,
     /// Rows that repeat a key where the mode allows no repeats.
     repeats: u64,
@@ -40,10 +51,10 @@ pub fn compare(
     inputs: &[Input],
     view: &View,
     sides: &[Sorted],
-    is_whole: bool,
+    background: Background,
     verdict: &mut Verdict,
 ) -> Result<u64> {
-    let mut judge = Judge { context, view, is_whole, verdict, repeats: 0, named: Vec::new() };
+    let mut judge = Judge { context, view, background, verdict, repeats: 0, named: Vec::new() };
     let mut cursor = Sorted::joint_cursor(sides).map_err(temp_error)?;
     let origin_size = STORED.to_bytes().len();
     while let Some(first) = cursor.peek() {
@@ -92,7 +103,7 @@ impl Judge<'_> {
 
     /// Adds a row to those of its side. The sort key may join keys that are spelled differently.
     fn gather(&self, rows: &mut Vec<Given>, origin: Origin, row: &[u8]) {
-        let new = Given { row: row.to_vec(), origin, count: 1 };
+        let new = Given { row: row.to_vec(), origin, count: 1, rivals: Vec::new() };
         match rows.iter_mut().find(|other| self.same_key(&other.row, row)) {
             Some(earlier) => self.merge(earlier, new),
             None => rows.push(new),
@@ -104,6 +115,9 @@ impl Judge<'_> {
             std::mem::swap(one, &mut other);
         }
         one.count += other.count;
+        if !self.background.is_in_order && one.origin.file != other.origin.file {
+            one.rivals.extend([one.row.clone(), other.row.clone()]);
+        }
         if self.context.job.load.mode == Mode::Upsert {
             let cells = row::cells(&one.row).zip(row::cells(&other.row));
             let mut row = cells
@@ -140,7 +154,7 @@ impl Judge<'_> {
         }
         for extra in stored {
             self.verdict.rows_extra += extra.count;
-            if self.is_whole {
+            if self.background.is_whole {
                 self.name(
                     None,
                     format!("the table has a row that no file has: {}", self.shown(&extra.row)),
@@ -188,12 +202,16 @@ impl Judge<'_> {
             }
             return Ok(());
         };
-        let mut cells = columns.iter().zip(row::cells(&given.row).zip(row::cells(stored)));
-        let differing = cells.find(|&(&column, (given, stored))| {
-            given != ABSENT && !same_value(&table.columns[column], given, stored)
-        });
+        let difference = |row| {
+            let mut cells = columns.iter().zip(row::cells(row).zip(row::cells(stored)));
+            cells.find(|&(&column, (given, stored))| {
+                given != ABSENT && !same_value(&table.columns[column], given, stored)
+            })
+        };
+        let differing = difference(&given.row)
+            .filter(|_| given.rivals.iter().all(|row| difference(row).is_some()));
         // In `skip_existing`, a row that the table had before may hold anything.
-        match differing.filter(|_| mode != Mode::SkipExisting || self.is_whole) {
+        match differing.filter(|_| mode != Mode::SkipExisting || self.background.is_whole) {
             None => self.verdict.rows_equal += 1,
             Some((&column, (expected, found))) => {
                 self.verdict.rows_different += 1;

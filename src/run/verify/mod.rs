@@ -92,6 +92,11 @@ pub fn verify(job: &Job, options: &Options, progress: &Arc<Progress>) -> Result<
         && versions().all(|version| names.contains(&version.name));
     let began_empty = memories.iter().any(|memory| memory.state.began_empty);
     let is_whole = job.load.mode == Mode::Replace || began_empty && has_only_these;
+    let loaded_at =
+        inputs.iter().filter_map(|input| Some(memories[0].files.get(&input.file.name)?.loaded_at));
+    let merges = matches!(job.load.mode, Mode::Upsert | Mode::SkipExisting);
+    let background =
+        compare::Background { is_whole, is_in_order: !merges || loaded_at.is_sorted() };
     let mut verdict = Verdict {
         job: job.name.clone(),
         table: job.target.table.clone(),
@@ -100,7 +105,7 @@ pub fn verify(job: &Job, options: &Options, progress: &Arc<Progress>) -> Result<
         ..Verdict::default()
     };
     let repeats =
-        compare::compare(context, &mut link, &inputs, &view, &sides, is_whole, &mut verdict)?;
+        compare::compare(context, &mut link, &inputs, &view, &sides, background, &mut verdict)?;
 
     let refused: u64 = versions()
         .filter(|version| names.contains(&version.name))
@@ -164,7 +169,7 @@ fn sort_table(context: Context<'_>, link: &mut Link<'_>, view: &View) -> Result<
             let _ = view.key(context.table(), row, None, &mut key);
             batch.push(&key, row);
             context.progress.advance(1, 0);
-            if batch.is_full() { sorter.add(&mut batch).map_err(temp_error) } else { Ok(()) }
+            sorter.add_if_full(&mut batch).map_err(temp_error)
         })?;
         sorter.add(&mut batch).map_err(temp_error)?;
         Ok(sorter.finish())

@@ -9,6 +9,8 @@ use super::{Bytes, changed};
 
 /// The coarsest step of a file system's clock. A second write within it may leave no trace.
 const CLOCK_STEP: Duration = Duration::from_secs(2);
+/// The same, for a file system that keeps fractions of a second.
+const FINE_CLOCK_STEP: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Debug)]
 pub struct LocalFile {
@@ -62,7 +64,8 @@ impl LocalFile {
         let Version { size, modified, touched } = self.version;
         let [modified, touched] = [modified, touched]
             .map(|time| time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos());
-        (self.age() > CLOCK_STEP && touched > 0)
+        let step = if touched % 1_000_000_000 == 0 { CLOCK_STEP } else { FINE_CLOCK_STEP };
+        (self.age() > step && touched > 0)
             .then(|| format!("{size} {modified} {touched} {}", self.inode))
     }
 

@@ -16,6 +16,7 @@ mod reshape;
 mod server;
 mod session;
 mod sql;
+mod unseen;
 mod watchdog;
 mod write;
 mod zone;

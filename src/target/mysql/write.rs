@@ -92,6 +92,19 @@ impl Writing for MySqlSession {
         cleared
     }
 
+    fn may_miss_referrers(&mut self) -> Outcome<bool> {
+        Ok(!self.sees_every_table()?)
+    }
+
+    fn try_delete(
+        &mut self,
+        from: Destination<'_>,
+        key: usize,
+        rows: &[&[u8]],
+    ) -> Outcome<Option<String>> {
+        self.delete_and_undo(from, key, rows)
+    }
+
     fn find_orphan(&mut self, table: &str) -> Outcome<Option<String>> {
         for (child, key) in self.referrers(table)? {
             let columns: Vec<_> =

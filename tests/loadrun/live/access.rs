@@ -155,8 +155,26 @@ fn connection_limit_only_slows_a_load() {
 }
 
 #[test]
-fn one_connection_is_enough() {
-    loads_within(1);
+fn an_account_with_one_connection_is_told_that_it_needs_two() {
+    each_server(|t| {
+        let account = Account::new(t.table(KEYED), &["ALL ON *"]);
+        t.sql(&format!("ALTER USER {} WITH MAX_USER_CONNECTIONS 1", account.name));
+        t.manifest("load.timeout = 1").file("a.csv", gauges([1]));
+        t.run(&[]).exits(3).says("needs two connections");
+    });
+}
+
+#[test]
+fn replace_in_place_heeds_a_child_table_that_the_account_cannot_see() {
+    each_server(|t| {
+        t.table(KEYED).manifest("load.mode = 'replace'").file("a.csv", gauges(1..=3));
+        t.run(&[]).succeeds();
+        t.sql("CREATE TABLE child (id INT, FOREIGN KEY (id) REFERENCES t (id)); INSERT INTO child VALUES (2)");
+        let _account = Account::new(t, &["SELECT, INSERT, DELETE ON t", "ALL ON loadrun_ledger"]);
+        t.file("a.csv", gauges(1..=2)).run(&[]).succeeds();
+        t.file("a.csv", gauges([1])).run(&[]).exits(1).says("left as it was");
+        t.holds_gauges(2);
+    });
 }
 
 #[test]

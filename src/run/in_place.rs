@@ -1,0 +1,124 @@
+//! Replaces a table's rows in one transaction, where no swap will do.
+//!
+//! The old rows are deleted without foreign key checks, so that the children of rows that come
+//! back are left alone. loadrun then has to show itself that no child has lost its parent.
+
+use super::context::temp_error;
+use super::input::{each_row, key_for};
+use super::ledger::Origin;
+use super::plan::Strategy;
+use super::write::Writing;
+use crate::error::{Error, Result};
+use crate::sort::{Batch, KeyEncoder, Sorted};
+use crate::target::{Conflict, Destination, Outcome, Session};
+
+/// Why a swap was undone.
+pub const UNSEEN_REFERRER: &str = "a table that this account cannot see refers to it";
+
+const KEYS_PER_STATEMENT: usize = 200;
+const MEMORY: usize = 16 << 20;
+
+pub fn replace(writing: &Writing<'_>, session: &mut dyn Session) -> Outcome<()> {
+    let (table, writes) = (writing.table, writing.context.options.writes());
+    let mut orphan = None;
+    if writes && session.may_miss_referrers()? {
+        orphan = try_removals(writing, session)?;
+    }
+    session.clear(table)?;
+    writing.at_once(session)?;
+    if writes {
+        orphan = session
+            .find_orphan(table)?
+            .map(|orphan| format!("{orphan}, which the input lacks"))
+            .or(orphan);
+    }
+    match orphan {
+        None => Ok(()),
+        Some(orphan) => Err(Error::input(format!("{table} was left as it was: {orphan}"))
+            .help("add that row to the input, or remove the rows that refer to it; the account must be able to read them")
+            .into()),
+    }
+}
+
+/// Lets the server judge the deletion of the rows that the input lacks, for the sake of foreign
+/// keys that the account cannot see. Returns what stands against it.
+fn try_removals(writing: &Writing<'_>, session: &mut dyn Session) -> Outcome<Option<String>> {
+    let (description, table) = (writing.context.description, writing.context.table());
+    let all: Vec<_> = (0..table.columns.len()).collect();
+    // Rows of the table itself would stand against it too.
+    let Some(key) = key_for(table, &all, true).filter(|_| table.self_references.is_empty()) else {
+        return Ok(None);
+    };
+    let columns: Vec<_> = table.unique_keys[key].parts.iter().map(|part| part.column).collect();
+    let sides = [given_keys(writing, key)?, stored_keys(writing, session, &columns)?];
+    let from = Destination {
+        description,
+        table: writing.table,
+        columns: &columns,
+        conflict: Conflict::Refuse,
+    };
+    let is_known = writing.plan.strategy == Strategy::InPlace(UNSEEN_REFERRER.to_owned());
+
+    let mut cursor = Sorted::joint_cursor(&sides).map_err(temp_error)?;
+    let (mut last_given, mut removed) = (Vec::new(), Vec::new());
+    while let Some(entry) = cursor.peek() {
+        match entry.key.split_last() {
+            Some((&GIVEN, row)) => row.clone_into(&mut last_given),
+            Some((_, row)) if row != last_given => removed.push(row.to_vec()),
+            _ => {}
+        }
+        cursor.advance().map_err(temp_error)?;
+        if is_known && !removed.is_empty() {
+            // The server would not object to a deletion that cascades.
+            return Ok(Some(format!("the input lacks some of its rows, and {UNSEEN_REFERRER}")));
+        }
+        if removed.len() == KEYS_PER_STATEMENT || cursor.peek().is_none() && !removed.is_empty() {
+            let rows: Vec<_> = removed.iter().map(Vec::as_slice).collect();
+            if let Some(reason) = session.try_delete(from, key, &rows)? {
+                return Ok(Some(format!(
+                    "a row that the input lacks cannot be deleted ({reason})"
+                )));
+            }
+            removed.clear();
+        }
+    }
+    Ok(None)
+}
+
+/// A key's last byte in the sorter, so that the input's comes before the table's.
+const GIVEN: u8 = 0;
+const STORED: u8 = 1;
+
+fn given_keys(writing: &Writing<'_>, key: usize) -> Result<Sorted> {
+    let table = writing.context.table();
+    let encoder = |origin: Origin| {
+        let file = writing.checked.files[origin.file as usize].open.as_ref()?;
+        KeyEncoder::new(table, &table.unique_keys[key].parts, &file.columns)
+    };
+    let encoders: Vec<_> =
+        (0..writing.inputs.len() as u32).map(|file| encoder(Origin { file, offset: 0 })).collect();
+    let (sorter, mut batch) = (writing.context.sorter(MEMORY), Batch::default());
+    each_row(writing.context, writing.inputs, writing.checked, &mut |position, row| {
+        if let Some(encoder) = &encoders[position.origin().file as usize] {
+            let cells = encoder.cells(row).collect::<Vec<_>>().join(&b'\t');
+            batch.push(&[&cells[..], &[b'\n', GIVEN]].concat(), &[]);
+        }
+        sorter.add_if_full(&mut batch).map_err(temp_error)
+    })?;
+    sorter.add(&mut batch).map_err(temp_error)?;
+    Ok(sorter.finish())
+}
+
+fn stored_keys(
+    writing: &Writing<'_>,
+    session: &mut dyn Session,
+    columns: &[usize],
+) -> Outcome<Sorted> {
+    let (sorter, mut batch) = (writing.context.sorter(MEMORY), Batch::default());
+    session.scan(writing.context.table(), columns, &mut |row| {
+        batch.push(&[row, &[STORED]].concat(), &[]);
+        sorter.add_if_full(&mut batch).map_err(temp_error)
+    })?;
+    sorter.add(&mut batch).map_err(temp_error)?;
+    Ok(sorter.finish())
+}
