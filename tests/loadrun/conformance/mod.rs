@@ -44,6 +44,7 @@ macro_rules! conforms {
 
 conforms!(on_mysql, Kind::Mysql);
 conforms!(on_mariadb, Kind::Mariadb);
+conforms!(on_oceanbase, Kind::Oceanbase);
 conforms!(on_postgres, Kind::Postgres);
 
 /// Of two ways to write something in SQL, the one that the case's server takes.

@@ -36,8 +36,13 @@ impl Kind {
     }
 
     /// The values of `load.method` that send rows from this machine.
-    pub fn methods(self) -> [&'static str; 2] {
-        if self == Kind::Postgres { ["copy", "insert"] } else { METHODS }
+    pub fn methods(self) -> Vec<&'static str> {
+        match self {
+            Kind::Postgres => vec!["copy", "insert"],
+            // Its other methods are outside transactions, and have tests of their own.
+            Kind::Oceanbase => vec!["auto"],
+            _ => METHODS.into(),
+        }
     }
 
     fn shared_url(self) -> String {
