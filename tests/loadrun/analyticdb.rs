@@ -5,7 +5,7 @@ pub mod stand_in;
 
 use stand_in::{Mishap, StandIn};
 
-use crate::support::{NULL, Outcome, numbered};
+use crate::support::{NULL, Outcome, numbered, wait_until};
 
 const KEYED: &str = "(id bigint, name varchar, PRIMARY KEY (id)) DISTRIBUTED BY HASH(id)";
 const KEYLESS: &str = "(id bigint, name varchar) DISTRIBUTED BY HASH(id)";
@@ -198,4 +198,37 @@ fn a_rehearsal_changes_nothing() {
     t.run(&["--dry-run"]).succeeds();
     t.run(&["--print-sql"]).succeeds().says("INSERT INTO").says("RENAME TABLE");
     t.holds_nothing().selects("SHOW TABLES", &[["t"]]);
+}
+
+#[test]
+fn an_interrupt_leaves_no_unit_in_doubt() {
+    let t = thousand_rows(KEYLESS, "");
+    let mut first = t.spawn(&["--set", "load.max_rate=50"]);
+    wait_until("rows arrive", || t.count() > 0);
+    first.signal("INT");
+    first.wait().exits(130);
+    t.run(&[]).succeeds();
+    has_each_row_once(&t);
+}
+
+#[test]
+fn shards_load_side_by_side() {
+    let t = thousand_rows(KEYED, "");
+    for shard in ["0/2", "1/2"].map(|shard| t.spawn(&["--shard", shard])) {
+        shard.wait().succeeds();
+    }
+    has_each_row_once(&t);
+}
+
+#[test]
+fn hooks_run_once_and_a_ledger_is_optional() {
+    let hooks = "load.before = \"DELETE FROM t\"\nload.after = \"INSERT INTO t VALUES (0, 'end')\"";
+    let t = StandIn::with_table(KEYLESS);
+    t.sql("INSERT INTO t VALUES (9, 'old')").manifest(hooks).file("a.csv", "1,wren\n");
+    for _ in 0..2 {
+        t.run(&[]).succeeds();
+        t.holds(&[["0", "end"], ["1", "wren"]]);
+    }
+    t.manifest("load.ledger = false").run(&[]).succeeds();
+    assert_eq!(t.count(), 3);
 }

@@ -37,7 +37,7 @@ fn a_bad_value_is_underlined_and_explained() {
         ("source.time_zone", "'Europe/Berln'", "did you mean `Europe/Berlin`?"),
         ("source.time_zone", "'UTC+8'", "+08:00"),
         ("source.fields", "[]", "empty list"),
-        ("source.exclude", "'maxcompute://p/t'", "does not read"),
+        ("source.exclude", "'ftp://p/t'", "does not read"),
         ("source.exclude", r#""data\new.csv""#, "single quotes"),
         ("source.exclude", "'${A'", "${NAME:-default}"),
         ("source.exclude", "'${A:-${B}}'", "${NAME:-default}"),
