@@ -43,7 +43,8 @@ pub struct Manifest {
 #[serde(deny_unknown_fields)]
 pub struct Source {
     /// Required. Files, folders, globs, `s3://`, `oss://` or `obs://` URLs, or `-` for standard
-    /// input. They load in the order given, then in natural name order.
+    /// input. They load in the order given, then in natural name order. AnalyticDB also reads
+    /// `maxcompute://project/table`.
     pub paths: Option<Strings>,
     /// Globs to leave out. Hidden files, `_SUCCESS`, `*.part`, `*.tmp`, `*.filepart` and loadrun's
     /// own files never match a glob or folder.
