@@ -202,6 +202,7 @@ pub struct Load {
     pub ledger: Option<String>,
     pub drained: bool,
     pub max_rate: Option<Rate>,
+    pub max_skew: Option<u32>,
     pub max_replica_lag: Option<Duration>,
     /// The replicas whose lag to watch. Empty asks the server for them.
     pub replicas: Vec<Address>,
@@ -321,6 +322,7 @@ impl Default for Load {
             ledger: Some("loadrun_ledger".to_owned()),
             drained: false,
             max_rate: None,
+            max_skew: None,
             max_replica_lag: None,
             replicas: Vec::new(),
             timeout: Duration::from_secs(60),

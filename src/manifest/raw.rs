@@ -203,6 +203,9 @@ pub struct Load {
     /// The most to write: rows a second, or a string such as `"5000 rows/s"` or `"10MiB/s"`.
     /// Default: no limit.
     pub max_rate: Option<Amount>,
+    /// GaussDB(DWS): by how many percent a sample may put more rows on one data node than on the
+    /// average one. Default: `10`, checked only before ten million rows go into an empty table.
+    pub max_skew: Option<u32>,
     /// Pause while a replica is further behind than this, in seconds or as `"30s"`. Default: no
     /// limit.
     pub max_replica_lag: Option<Amount>,

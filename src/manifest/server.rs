@@ -9,6 +9,15 @@ pub const CLUSTER_SCHEMES: [&str; 2] = ["maxcompute", "gsfs"];
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Server {
+    /// GaussDB(DWS): threads on each data node; 0 adapts to the load. Default: the cluster's.
+    #[schemars(range(min = -64, max = 64))]
+    pub query_dop: Option<i8>,
+    /// GaussDB(DWS): buffers for a partitioned column table. Default: the cluster's.
+    #[schemars(range(min = 1))]
+    pub partition_mem_batch: Option<u16>,
+    /// GaussDB(DWS): the size of those buffers, such as `"2GB"`. Default: the cluster's.
+    #[schemars(length(min = 1))]
+    pub partition_max_cache_size: Option<String>,
     /// Where the cluster reaches the object store or MaxCompute. Default: the vendor's address for
     /// the region.
     #[schemars(length(min = 1))]

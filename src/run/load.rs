@@ -55,6 +55,7 @@ impl Runner<'_> {
             self.unreport(first_report);
             self.report_reading(context, inputs, &checked);
         }
+        super::skew::check(context, &mut self.link, inputs, &checked)?;
         if context.options.dry_run && !context.options.print_sql {
             return self.report_dry_run(context, inputs, &checked, strategy);
         }

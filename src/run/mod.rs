@@ -26,6 +26,7 @@ mod remote;
 mod report;
 mod select;
 mod shards;
+mod skew;
 mod staging;
 mod status;
 mod upkeep;

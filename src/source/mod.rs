@@ -21,7 +21,7 @@ pub use delivery::{check_checksums, check_delivery};
 pub use file::{Seekable, SourceFile, Stream, wait_until_still};
 pub use list::{find, list, list_with};
 pub use reader::*;
-pub use store::object::{StoreAccess, StoreKeys};
+pub use store::object::{StoreAccess, StoreKeys, namesake};
 pub use store::{TempDir, stop_reading_on};
 
 use self::delimited::{DelimitedExcerpts, DelimitedReader};

@@ -108,6 +108,15 @@ impl RowEncoder {
     }
 }
 
+/// The cell for a constant of one of the table's columns.
+pub fn constant_cell(table: &Table, column: usize, job: &Job, text: &str) -> Result<Vec<u8>> {
+    let mapping = Mapping { feeds: vec![(column, Feed::Constant(text.to_owned()))], fields: 0 };
+    match RowEncoder::new(table, job, &mapping, None, &Readings::default())?.cells.pop() {
+        Some(Cell::Fixed(cell)) => Ok(cell),
+        _ => unreachable!("a constant is fixed"),
+    }
+}
+
 #[inline(never)]
 fn convert(
     converter: &Converter,

@@ -12,7 +12,7 @@ mod tests;
 mod value;
 
 pub use definition::*;
-pub use encoder::{Encoded, RowEncoder};
+pub use encoder::{Encoded, RowEncoder, constant_cell};
 pub use mapping::*;
 pub use readings::{Evidence, Readings, Unsettled};
 pub use record::*;

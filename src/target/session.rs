@@ -111,6 +111,16 @@ pub trait Writing {
         None
     }
 
+    /// The columns whose hash decides which node of a cluster gets a row, if any do.
+    fn distribution_key(&mut self, _table: &Table) -> Outcome<Vec<usize>> {
+        Ok(Vec::new())
+    }
+
+    /// How many of `rows`, which are the cells of that key, each node would get. Changes nothing.
+    fn spread(&mut self, _table: &Table, _key: &[usize], _rows: &[u8]) -> Outcome<Vec<u64>> {
+        Ok(Vec::new())
+    }
+
     /// Deletes every row, without cascading to other tables.
     fn clear(&mut self, table: &str) -> Outcome<()>;
 

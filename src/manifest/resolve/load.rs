@@ -38,6 +38,7 @@ impl Resolver<'_> {
             ledger,
             drained: raw.drained.unwrap_or(default.drained),
             max_rate: self.parse(&["load", "max_rate"], raw.max_rate, units::rate),
+            max_skew: raw.max_skew,
             max_replica_lag: self.parse(
                 &["load", "max_replica_lag"],
                 raw.max_replica_lag,

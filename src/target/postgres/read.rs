@@ -5,6 +5,8 @@ use super::sql;
 use crate::table::{Column, ColumnType, Table, row, stored_cell};
 use crate::target::{Destination, Outcome, Probe, Reading, RowVisitor};
 
+type FieldVisitor<'a> = &'a mut dyn FnMut(&[Option<&[u8]>]) -> crate::error::Result<()>;
+
 impl PgSession {
     fn select(
         &mut self,
@@ -24,8 +26,8 @@ impl PgSession {
             }
         }));
         let query = format!("SELECT {list} FROM {} WHERE {condition}", facts.only);
-        let (mut cells, mut stopped) = (Vec::new(), None);
-        let outcome = self.talk(true).run(&query, &[], &mut |fields| {
+        let mut cells = Vec::new();
+        self.each_row(&query, &mut |fields| {
             cells.clear();
             for (&column, &field) in columns.iter().zip(fields) {
                 push_cell(&table.columns[column], field, &mut cells);
@@ -33,7 +35,15 @@ impl PgSession {
             }
             cells.pop();
             cells.push(b'\n');
-            stopped = visit(&cells).err();
+            visit(&cells)
+        })
+    }
+
+    /// Streams a query's rows. An error of `visit` abandons the connection.
+    pub(super) fn each_row(&mut self, query: &str, visit: FieldVisitor<'_>) -> Outcome<()> {
+        let mut stopped = None;
+        let outcome = self.talk(true).run(query, &[], &mut |fields| {
+            stopped = visit(fields).err();
             if stopped.is_some() { Err(std::io::ErrorKind::Other.into()) } else { Ok(()) }
         });
         stopped.map_or(Ok(()), Err)?;

@@ -23,14 +23,14 @@ impl PgSession {
             let ends =
                 numbers.map(|n| (n, n)).reduce(|all, one| (all.0.min(one.0), all.1.max(one.1)));
             if let Some((least, most)) = ends {
-                self.pass(sequence, &least.to_string(), &most.to_string())?;
+                self.pass(sequence, least, most)?;
             }
         }
         Ok(())
     }
 
-    /// `least` and `most` are expressions. No rollback undoes this, so it precedes the commit.
-    pub(super) fn pass(&mut self, sequence: &str, least: &str, most: &str) -> Outcome<()> {
+    /// No rollback undoes this, so it precedes the commit.
+    pub(super) fn pass(&mut self, sequence: &str, least: i64, most: i64) -> Outcome<()> {
         let name = sql::text(sequence);
         let advance = match self.dws() {
             // A coordinator's copy of the last value may be stale, so only `nextval` tells.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::describe::Facts;
 use super::session::PgSession;
 use super::sql;
-use crate::table::row;
+use crate::table::{Table, row};
 use crate::target::{Conflict, Destination, Fault, Outcome, Remote, Rows, Way, Writing, Written};
 
 /// A longer INSERT runs no faster, and costs the server memory.
@@ -149,7 +149,15 @@ impl Writing for PgSession {
     }
 
     fn remote(&mut self) -> Option<&mut dyn Remote> {
-        None
+        self.dws().is_some().then_some(self)
+    }
+
+    fn distribution_key(&mut self, table: &Table) -> Outcome<Vec<usize>> {
+        Ok(self.distribution(table)?.key)
+    }
+
+    fn spread(&mut self, table: &Table, key: &[usize], rows: &[u8]) -> Outcome<Vec<u64>> {
+        self.rows_per_node(table, key, rows)
     }
 
     fn clear(&mut self, table: &str) -> Outcome<()> {

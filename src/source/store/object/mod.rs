@@ -3,6 +3,7 @@
 mod access;
 mod client;
 mod listing;
+mod namesakes;
 mod read;
 mod settings;
 
@@ -11,6 +12,7 @@ use std::sync::Arc;
 pub use access::{StoreAccess, StoreKeys};
 pub use client::Client;
 pub use listing::Entry;
+pub use namesakes::namesake;
 pub use settings::Variables;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

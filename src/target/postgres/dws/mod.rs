@@ -1,5 +1,9 @@
 //! GaussDB(DWS): a cluster that grew from PostgreSQL 9.2.
 
+mod foreign;
+mod import;
+mod skew;
+
 use super::wire::{Connection, Failure};
 use crate::error::Error;
 
