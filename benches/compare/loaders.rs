@@ -29,7 +29,7 @@ pub struct Loader {
 }
 
 impl Loader {
-    fn new(label: &str, load: impl Fn(&Case, Duration) -> Option<Timing> + 'static) -> Self {
+    pub fn new(label: &str, load: impl Fn(&Case, Duration) -> Option<Timing> + 'static) -> Self {
         Self { label: label.to_owned(), load: Box::new(load) }
     }
 
@@ -134,7 +134,7 @@ pub fn sling(lineitem: &Input) -> Loader {
     })
 }
 
-fn time_process(limit: Duration, start: impl FnOnce() -> Running) -> Option<Timing> {
+pub fn time_process(limit: Duration, start: impl FnOnce() -> Running) -> Option<Timing> {
     let started = Instant::now();
     let mut process = start();
     let mut peak_bytes = None;

@@ -7,6 +7,7 @@ mod contest;
 mod formats;
 mod input;
 mod loaders;
+mod postgres;
 mod report;
 mod shapes;
 mod suites;

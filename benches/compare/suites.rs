@@ -26,6 +26,7 @@ pub fn all() -> Vec<Row> {
         against_load_data(Kind::Mysql),
         against_load_data(Kind::Mariadb),
         oceanbase(),
+        crate::postgres::rows(),
         against_inserts(),
         peers(),
         shapes::rows(),

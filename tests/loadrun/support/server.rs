@@ -212,6 +212,22 @@ impl PrivateServer {
         replica
     }
 
+    /// Starts a streaming standby of this PostgreSQL server.
+    pub fn standby(&self) -> PrivateServer {
+        let (scratch, flags) = (Scratch::new(), vec!["--fsync=off".to_owned()]);
+        let mut backup = Command::new("pg_basebackup");
+        backup.args([
+            "--write-recovery-conf",
+            "--checkpoint=fast",
+            "--no-sync",
+            "--dbname",
+            &self.url,
+        ]);
+        checked(backup.arg("--pgdata").arg(scratch.0.path().join("data")));
+        let url = scratch.start(&self.kind.name(), &flags);
+        Self { server: Server { kind: self.kind, url }, flags, scratch }
+    }
+
     /// Waits until this replica has applied all that `source` has logged.
     #[track_caller]
     pub fn catch_up_with(&self, source: &Server) {
