@@ -1,11 +1,9 @@
 //! The one place that says what a driver or server error means.
 
-use std::io::ErrorKind;
-
 use mysql::{DriverError, MySqlError};
 
 use crate::error::Error;
-use crate::target::Fault;
+use crate::target::{Fault, account};
 
 pub const DUPLICATE_KEY: u16 = 1062;
 pub const NO_SUCH_TABLE: u16 = 1146;
@@ -34,20 +32,15 @@ pub fn code(error: &mysql::Error) -> Option<u16> {
 /// Codes that are not listed are final.
 pub fn classify(error: mysql::Error, passing: Passing, mask: impl Fn(&str) -> String) -> Fault {
     let system = |message: &str| Error::system(mask(message));
-    let tls = |message: &str| {
-        Fault::Fatal(system(message).help(
-            "name the certificate of the server's authority in target.tls_ca, or set target.tls \
-             to \"required\" (encrypted, not verified) or \"off\"",
-        ))
-    };
+    let tls = |message: &str| account::tls_fault(&mask(message));
     match error {
         mysql::Error::MySqlError(error) => of_server(&error, passing, mask(&error.message)),
         mysql::Error::IoError(error) => {
-            of_io(&error).map_or_else(|| tls(&error.to_string()), Fault::Disconnected)
+            account::lost(&error).map_or_else(|| tls(&error.to_string()), Fault::Disconnected)
         }
         mysql::Error::CodecError(error) => {
             let cause = std::error::Error::source(&error).and_then(|cause| cause.downcast_ref());
-            match cause.map(of_io) {
+            match cause.map(account::lost) {
                 Some(Some(error)) => Fault::Disconnected(error),
                 Some(None) => tls(&error.to_string()),
                 None => Fault::Disconnected(system(&error.to_string())),
@@ -66,17 +59,6 @@ pub fn classify(error: mysql::Error, passing: Passing, mask: impl Fn(&str) -> St
             _ => Fault::Fatal(system(&error.to_string())),
         },
         other => Fault::Fatal(system(&other.to_string())),
-    }
-}
-
-/// `None` for a failed TLS handshake, which rustls reports as invalid data.
-fn of_io(error: &std::io::Error) -> Option<Error> {
-    match error.kind() {
-        ErrorKind::InvalidData => None,
-        ErrorKind::WouldBlock | ErrorKind::TimedOut => {
-            Some(Error::system("the server does not answer"))
-        }
-        _ => Some(Error::system(format!("the connection was lost ({error})"))),
     }
 }
 
@@ -102,10 +84,7 @@ fn of_server(error: &MySqlError, passing: Passing, message: String) -> Fault {
         | 1047
         | 1615 => Fault::Disconnected(Error::system(said)),
         1040 | 1203 | 1226 | 1135 => Fault::Crowded(Error::system(said)),
-        1045 | 1698 => Fault::Fatal(
-            Error::system(said)
-                .help("check the user and password in target.url or target.password"),
-        ),
+        1045 | 1698 => Fault::Fatal(Error::system(said).help(account::CHECK_PASSWORD)),
         3159 => Fault::Fatal(Error::system(said).help("set target.tls = \"required\"")),
         1044 | 1142 | 1143 | 1227 | 1370 => Fault::Denied(Error::system(said)),
         1049 => Fault::Fatal(

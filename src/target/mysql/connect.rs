@@ -3,12 +3,10 @@
 use std::time::Duration;
 
 use mysql::{Conn, DriverError, OptsBuilder, SslOpts};
-use secrecy::ExposeSecret;
 
 use super::classify::{Passing, classify};
-use crate::error::Error;
 use crate::manifest::{self, Address, Job, Tls};
-use crate::target::{Fault, Outcome};
+use crate::target::{Fault, Outcome, account};
 
 #[derive(Clone)]
 pub struct Connector {
@@ -20,7 +18,7 @@ pub struct Connector {
 
 impl Connector {
     pub fn new(job: &Job) -> Self {
-        let silence = (job.load.timeout / 3).max(Duration::from_secs(1));
+        let silence = account::silence(job);
         Self { target: job.target.clone(), silence, passing: Passing::NONE }
     }
 
@@ -30,10 +28,7 @@ impl Connector {
     }
 
     pub fn place(&self) -> String {
-        match &self.target.address {
-            Address::Tcp { host, port } => format!("{host}:{port}"),
-            Address::Socket(path) => path.display().to_string(),
-        }
+        account::place(&self.target)
     }
 
     /// A connection that gives up on any answer that takes longer than `silence`.
@@ -50,21 +45,7 @@ impl Connector {
             }
             connected => connected,
         };
-        connected.map_err(|error| {
-            let place = |error: Error| Error {
-                message: format!("cannot connect to {}: {}", self.place(), error.message),
-                ..error
-            };
-            match self.classify(error) {
-                Fault::Disconnected(error) if error.help.is_none() => Fault::Disconnected(
-                    place(error)
-                        .help("check the host and port in target.url, and that the server is up"),
-                ),
-                Fault::Disconnected(error) => Fault::Disconnected(place(error)),
-                Fault::Crowded(error) => Fault::Crowded(place(error)),
-                other => Fault::Fatal(place(other.into())),
-            }
-        })
+        connected.map_err(|error| account::unreachable(&self.target, self.classify(error)))
     }
 
     fn options(&self, tls: Tls, timeout: Option<Duration>) -> OptsBuilder {
@@ -86,7 +67,7 @@ impl Connector {
         };
         options
             .user(Some(&target.user))
-            .pass(self.password())
+            .pass(account::password(target))
             .db_name(Some(&target.database))
             .ssl_opts(tls)
             // Behind a tunnel, the socket that the server names may be another server's.
@@ -99,24 +80,11 @@ impl Connector {
             .write_timeout(timeout)
     }
 
-    fn password(&self) -> Option<&str> {
-        self.target.password.as_ref().map(ExposeSecret::expose_secret)
-    }
-
     pub fn classify(&self, error: mysql::Error) -> Fault {
         classify(error, self.passing, |message| self.mask(message))
     }
 
-    /// Hides the password where it stands as a word of its own. Hiding it within longer words
-    /// would give a short one away.
     pub fn mask(&self, text: &str) -> String {
-        let Some(password) = self.password().filter(|password| !password.is_empty()) else {
-            return text.to_owned();
-        };
-        let pattern = format!(r"(^|\W){}($|\W)", regex::escape(password));
-        match regex::Regex::new(&pattern) {
-            Ok(word) => word.replace_all(text, "${1}***${2}").into_owned(),
-            Err(_) => text.replace(password, "***"),
-        }
+        account::mask(&self.target, text)
     }
 }

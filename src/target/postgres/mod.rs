@@ -57,7 +57,7 @@ impl Postgres {
     pub fn connect(job: &Job, options: Options) -> Outcome<Self> {
         let connector = Connector::new(job);
         let mut connection = connector.connect()?;
-        let (server, dialect) = server::survey(&mut connection, &job.target.address)
+        let (mut server, dialect) = server::survey(&mut connection, &job.target.address)
             .map_err(|failure| connector.classify(failure))?;
         let monitor = Arc::new(Monitor::new(connector, dialect, connection, options.stop));
         let schema = match sql::split(&job.target.table) {
@@ -72,6 +72,9 @@ impl Postgres {
                 found.concat().concat()
             }
         };
+        if dws::needs_one_writer(&monitor, job, &schema)? {
+            server.spare_connections = server.spare_connections.min(1);
+        }
         let shared = Shared {
             monitor,
             server,

@@ -83,7 +83,7 @@ pub fn survey(
         number("in use").unwrap_or(1) + number("superuser_reserved_connections").unwrap_or(0);
     let free = number("max_connections").unwrap_or(u64::MAX).saturating_sub(taken);
     let own = number("own limit").map_or(u64::MAX, |most| most.saturating_sub(1));
-    let log = number("max_wal_size").map(|size| ByteSize::mib(size)).map(|size| {
+    let log = number("max_wal_size").map(ByteSize::mib).map(|size| {
         (
             size.as_u64(),
             format!("max_wal_size is {size}, less than this load: a larger one would help"),

@@ -95,15 +95,9 @@ impl PgSession {
         format!("{}.{}", sql::name(&schema), sql::name(&name))
     }
 
-    /// A query for a table's number, which unlike a cast cannot fail and end the transaction.
     pub(super) fn oid_of(&self, table: &str) -> String {
         let (schema, name) = self.locate(table);
-        format!(
-            "(SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace \
-             WHERE n.nspname = {} AND c.relname = {})",
-            sql::text(&schema),
-            sql::text(&name)
-        )
+        sql::oid_of(&schema, &name)
     }
 
     pub(super) fn exists(&mut self, table: &str) -> Outcome<bool> {

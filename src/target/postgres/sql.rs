@@ -25,6 +25,16 @@ pub fn text(text: &str) -> String {
     }
 }
 
+/// A query for a table's number, which unlike a cast cannot fail and end the transaction.
+pub fn oid_of(schema: &str, table: &str) -> String {
+    format!(
+        "(SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace \
+         WHERE n.nspname = {} AND c.relname = {})",
+        text(schema),
+        text(table)
+    )
+}
+
 /// Reads `table` or `schema.table`. A part with a dot in it is written in double quotes.
 pub fn split(spelled: &str) -> (Option<String>, String) {
     let unquoted = |part: &str| match part.strip_prefix('"').and_then(|part| part.strip_suffix('"'))

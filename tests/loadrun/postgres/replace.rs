@@ -1,5 +1,4 @@
 use super::{Role, case, each_way};
-use crate::support::*;
 
 #[test]
 fn the_table_keeps_its_identity_and_an_old_snapshot_its_rows() {

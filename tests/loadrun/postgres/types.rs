@@ -1,5 +1,4 @@
 use super::{case, each_way, verify};
-use crate::support::*;
 
 /// A type, fields with what the server then prints, and fields that are bad rows.
 type Sample = (&'static str, &'static [(&'static str, &'static str)], &'static [&'static str]);

@@ -4,8 +4,12 @@ mod foreign;
 mod import;
 mod skew;
 
+use super::monitor::Monitor;
+use super::sql;
 use super::wire::{Connection, Failure};
 use crate::error::Error;
+use crate::manifest::{Job, Mode};
+use crate::target::Outcome;
 
 #[derive(Clone, Debug)]
 pub struct Dws {
@@ -43,6 +47,26 @@ impl Dws {
     }
 }
 
+/// A plain column-store table takes one upsert at a time.
+pub fn needs_one_writer(monitor: &Monitor, job: &Job, schema: &str) -> Outcome<bool> {
+    if monitor.dialect.dws.is_none() || job.load.mode != Mode::Upsert {
+        return Ok(false);
+    }
+    let oid = sql::oid_of(schema, &sql::split(&job.target.table).1);
+    let options =
+        monitor.ask::<1>(&format!("SELECT reloptions FROM pg_class WHERE oid = {oid}"))?;
+    Ok(is_plain_column_store(&options.concat().concat()))
+}
+
+fn is_plain_column_store(options: &str) -> bool {
+    let options = options.to_lowercase();
+    let is_hybrid = |option: &str| {
+        option.starts_with("enable_hstore")
+            && (option.ends_with("=on") || option.ends_with("=true"))
+    };
+    options.contains("orientation=column") && !options.split(['{', ',', '}']).any(is_hybrid)
+}
+
 /// Its own SHA-256 login has the number of PostgreSQL's SASL, and other drivers report it as that.
 pub fn login_advice() -> Error {
     Error::system(
@@ -52,4 +76,16 @@ pub fn login_advice() -> Error {
         "set the cluster's password_encryption_type to 1, which also stores MD5, and then \
              reset this user's password",
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hybrid_and_row_tables_take_many_writers() {
+        assert!(is_plain_column_store("{orientation=column,enable_hstore=off}"));
+        assert!(!is_plain_column_store("{orientation=column,enable_hstore_opt=true}"));
+        assert!(!is_plain_column_store("{orientation=row,compression=no}"));
+    }
 }
