@@ -18,8 +18,9 @@ pub(super) struct Answer {
     pub warning: Option<String>,
 }
 
-/// Deprecated syntax, and a statement that is unsafe to log as a statement.
-const HARMLESS_WARNINGS: [u16; 2] = [1287, 1592];
+/// Deprecated syntax, and a statement that is unsafe to log as a statement. OceanBase says that a
+/// generated column keeps the `sql_mode` that it was made under.
+const HARMLESS_WARNINGS: [u16; 3] = [1287, 1592, 5540];
 
 impl Answer {
     pub fn of(connection: &mut Conn) -> mysql::Result<Self> {

@@ -25,6 +25,8 @@ pub enum Stream {
 
 /// A tenant's `default_load_mode` must not turn a plain load into a direct one.
 const PLAIN: &str = "no_direct";
+/// So that the server numbers the rows in their order.
+const PLAIN_IN_ORDER: &str = "no_direct parallel(1)";
 /// Sorted by the server, with no bad row allowed. A `full` load would rewrite the table each time.
 const DIRECT: &str = "direct(true, 0, 'inc') parallel(4)";
 
@@ -61,6 +63,8 @@ impl Stream {
         let needs_expression = |kind: &ColumnType| {
             matches!(kind, ColumnType::Binary { .. } | ColumnType::Bit { .. } | ColumnType::Year)
         };
+        let mut names = table.columns.iter().map(|column| &column.name).chain([&table.name]);
+        let has_backtick = names.any(|name| name.contains('`'));
         let obstacles = [
             ("a trigger", has_triggers),
             ("a foreign key", has_item("CONSTRAINT ", " FOREIGN KEY (")),
@@ -70,6 +74,8 @@ impl Stream {
                 "range or list partitions",
                 !is_direct && ["range", "list"].into_iter().any(has_partitions),
             ),
+            // The server writes them into INSERTs of its own without escapes.
+            ("a ` in a name", !is_direct && has_backtick),
             ("a unique index", is_direct && has_item("UNIQUE KEY ", "")),
             (
                 "an index that is not a plain local one on whole columns",
@@ -121,9 +127,14 @@ impl MySqlSession {
             fields.push(if wrap.is_needed() { format!("@field{index}") } else { name });
             shifts.push(if let ColumnType::Timestamp { .. } = column.kind { offset } else { 0 });
         }
+        let numbers_rows = to.description.table.columns.iter().any(|column| column.auto_increment);
         let statement = format!(
             "LOAD DATA /*+ {} */ LOCAL INFILE 'rows' INTO TABLE {} CHARACTER SET utf8mb4 ({}){}{}",
-            if stream == Stream::Direct { DIRECT } else { PLAIN },
+            match stream {
+                Stream::Direct => DIRECT,
+                Stream::Plain if numbers_rows => PLAIN_IN_ORDER,
+                Stream::Plain => PLAIN,
+            },
             self.qualified(to.table),
             fields.join(", "),
             if assignments.is_empty() { "" } else { " SET " },

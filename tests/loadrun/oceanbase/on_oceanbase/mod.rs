@@ -37,6 +37,14 @@ fn its_catalog_is_read_right() {
 }
 
 #[test]
+fn a_generated_column_is_no_cause_for_a_reject() {
+    let t = case();
+    t.table("(id INT PRIMARY KEY, twice INT AS (id * 2) STORED)").file("a.csv", "4\n");
+    t.run(&[]).succeeds();
+    t.holds(&[["4", "8"]]);
+}
+
+#[test]
 fn foreign_keys_are_seen() {
     let t = case();
     t.table("(id INT PRIMARY KEY, boss INT, FOREIGN KEY (boss) REFERENCES t (id))");

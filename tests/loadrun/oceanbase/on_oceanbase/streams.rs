@@ -23,6 +23,14 @@ fn values_arrive_as_written() {
 }
 
 #[test]
+fn a_plain_load_numbers_rows_in_their_order() {
+    let t = case().by("load_data");
+    t.table("(id INT AUTO_INCREMENT PRIMARY KEY, line INT)");
+    t.file("a.csv", format!("line\n{}", numbered(5000, "{n}\n"))).run(&[]).succeeds();
+    t.selects("SELECT SUM(id = line) FROM t", &[["5000"]]);
+}
+
+#[test]
 fn a_duplicate_is_never_dropped_in_silence() {
     for method in METHODS {
         let t = case().by(method);
@@ -39,6 +47,7 @@ fn tables_that_would_lose_rows_or_fall_back_are_refused() {
     let tables = [
         ("load_data", "(id INT, CHECK (id > 5))", "a CHECK constraint"),
         ("load_data", "(id INT) PARTITION BY LIST (id) (PARTITION p VALUES IN (5))", "partitions"),
+        ("load_data", "(`a``b` INT)", "a ` in a name"),
         ("direct", "(id INT, twice INT AS (id * 2))", "a generated column"),
         (
             "direct",
