@@ -29,6 +29,8 @@ pub struct Dialect {
     pub settings: &'static str,
     pub script_settings: &'static str,
     pub passing: Passing,
+    /// The hint that keeps a query from being simplified on the word of a foreign key.
+    pub as_written: &'static str,
     /// A prepared INSERT costs it less than one in text.
     pub prepares: bool,
     pub values_per_insert: usize,
@@ -53,6 +55,7 @@ impl Dialect {
         settings: "max_execution_time = 0, sql_select_limit = 18446744073709551615",
         script_settings: "innodb_lock_wait_timeout = DEFAULT",
         passing: Passing::NONE,
+        as_written: "",
         prepares: true,
         values_per_insert: super::insert::VALUES_PER_STATEMENT,
         escapes_members: true,

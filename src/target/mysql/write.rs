@@ -107,6 +107,7 @@ impl Writing for MySqlSession {
     }
 
     fn find_orphan(&mut self, table: &str) -> Outcome<Option<String>> {
+        let as_written = self.shared.dialect.as_written;
         for (child, key) in self.referrers(table)? {
             let columns: Vec<_> =
                 key.columns.iter().map(|name| format!("child.{}", sql::name(name))).collect();
@@ -116,7 +117,7 @@ impl Writing for MySqlSession {
                 .map(|(column, parent)| format!("parent.{} = {column}", sql::name(parent)))
                 .collect();
             let orphan: Vec<Vec<u8>> = self.query(&format!(
-                "SELECT CONCAT_WS(', ', {}) FROM {child} child WHERE {} \
+                "SELECT {as_written}CONCAT_WS(', ', {}) FROM {child} child WHERE {} \
                  AND NOT EXISTS (SELECT 1 FROM {} parent WHERE {}) LIMIT 1",
                 columns.join(", "),
                 given.join(" AND "),

@@ -70,6 +70,7 @@ pub fn recognise(
         settings: SETTINGS,
         script_settings: SCRIPT_SETTINGS,
         passing: PASSING,
+        as_written: "/*+ no_rewrite */ ",
         prepares: false,
         values_per_insert: 16_384,
         escapes_members: false,

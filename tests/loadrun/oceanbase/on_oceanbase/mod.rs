@@ -53,6 +53,17 @@ fn foreign_keys_are_seen() {
 }
 
 #[test]
+fn replace_leaves_no_orphan() {
+    let t = case();
+    t.table("(id INT PRIMARY KEY)").manifest("load.mode = 'replace'").sql(
+        "CREATE TABLE kids (id INT, FOREIGN KEY (id) REFERENCES t (id));
+         INSERT INTO t VALUES (1), (2); INSERT INTO kids VALUES (2)",
+    );
+    t.file("a.csv", "1\n").run(&[]).exits(1).says("kids");
+    t.holds(&[["1"], ["2"]]);
+}
+
+#[test]
 fn a_locked_row_is_waited_for_and_a_second_run_is_busy() {
     let t = case();
     t.table("(id INT PRIMARY KEY, name TEXT)").sql("INSERT INTO t VALUES (1, 'old')");
