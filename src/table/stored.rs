@@ -1,6 +1,9 @@
 //! What a table holds, in the form of the cells that a load would send.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::bytes::{Captures, Regex};
 
 use super::value::{address, binary, interval, json, number};
 use super::{Column, ColumnType, Grain, row};
@@ -51,6 +54,25 @@ pub fn comparable<'a>(column: &Column, cell: &'a [u8]) -> Cow<'a, [u8]> {
             let digits = &cell[..cell.len() - zeros];
             Cow::Borrowed(digits.strip_suffix(b".").unwrap_or(digits))
         }
+        ColumnType::Native if cell.starts_with(b"{") => {
+            Cow::Owned(plain_array(&row::unescape(cell)))
+        }
         _ => Cow::Borrowed(cell),
     }
+}
+
+/// An array with every element but NULL in quotes, and no spaces between them.
+fn plain_array(array: &[u8]) -> Vec<u8> {
+    static ELEMENT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?s-u)("(?:\\.|[^"\\])*")|([^\s{},"](?:[^{},"]*[^\s{},"])?)|\s+"#)
+            .expect("a valid pattern")
+    });
+    let plain =
+        |found: &Captures<'_>| match (found.get(1), found.get(2).map(|bare| bare.as_bytes())) {
+            (Some(quoted), _) => quoted.as_bytes().to_vec(),
+            (_, Some(bare)) if bare.eq_ignore_ascii_case(b"NULL") => b"NULL".to_vec(),
+            (_, Some(bare)) => [b"\"", bare, b"\""].concat(),
+            _ => Vec::new(),
+        };
+    ELEMENT.replace_all(array, plain).into_owned()
 }

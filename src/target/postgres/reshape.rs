@@ -1,12 +1,15 @@
 //! Drops and builds indexes. There is no swap: see `swap_obstacle`.
 
+use parking_lot::Mutex;
+
 use super::session::PgSession;
 use super::sql;
 use crate::error::Error;
 use crate::target::{Index, Outcome, Reshaping};
 
 /// In KiB. With less, the sort of a large index goes through files.
-const INDEX_MEMORY: u64 = 256 << 10;
+const INDEX_MEMORY: u64 = 128 << 10;
+const MOST_BUILDERS: usize = 3;
 /// A B-tree refuses an entry of more than 2,704 bytes.
 const WIDEST_ENTRY: u32 = 2600;
 
@@ -40,6 +43,15 @@ impl PgSession {
         Ok(indexes.into_iter().map(index).collect())
     }
 
+    fn build(&mut self, index: &Index) -> Outcome<()> {
+        let memory = self.shared.monitor.dialect.index_memory.max(INDEX_MEMORY);
+        self.execute(&format!(
+            "BEGIN; SET LOCAL maintenance_work_mem = {memory}; SET LOCAL default_tablespace = ''; \
+             SET LOCAL lock_timeout = '10s'; {}; COMMIT",
+            index.definition
+        ))
+    }
+
     /// An index is in its table's schema.
     fn index_name(&self, table: &str, index: &Index) -> String {
         format!("{}.{}", sql::name(&self.locate(table).0), sql::name(&index.name))
@@ -56,22 +68,35 @@ impl Reshaping for PgSession {
         self.change(&format!("DROP INDEX IF EXISTS {names}"))
     }
 
+    /// Several at once, since the end of each build has work for only one core.
     fn build_indexes(&mut self, table: &str, indexes: &[Index]) -> Outcome<()> {
-        let memory = self.shared.monitor.dialect.index_memory.max(INDEX_MEMORY);
+        let mut missing = Vec::new();
         for index in indexes {
-            if self.rehearse(&index.definition)
-                || !self.exists(table)?
-                || self.exists(&self.index_name(table, index))?
+            if !self.rehearse(&index.definition)
+                && self.exists(table)?
+                && !self.exists(&self.index_name(table, index))?
             {
-                continue;
+                missing.push(index);
             }
-            self.execute(&format!(
-                "BEGIN; SET LOCAL maintenance_work_mem = {memory}; SET LOCAL default_tablespace = ''; \
-                 {}; COMMIT",
-                index.definition
-            ))?;
         }
-        Ok(())
+        let shared = self.shared.clone();
+        let builders = missing.len().min(MOST_BUILDERS).min(shared.server.spare_connections / 2);
+        let queue = Mutex::new(missing);
+        let build = |session: &mut Self| {
+            std::iter::from_fn(|| queue.lock().pop()).try_for_each(|index| session.build(index))
+        };
+        std::thread::scope(|scope| {
+            // The writers are done with their seats. One that gets no session leaves the work.
+            let help =
+                |seat| Self::open(shared.clone(), seat).map_or(Ok(()), |mut own| build(&mut own));
+            let helpers: Vec<_> =
+                (1..builders).map(|seat| scope.spawn(move || help(seat))).collect();
+            let own = build(self);
+            helpers
+                .into_iter()
+                .map(|helper| helper.join().expect("no panic"))
+                .fold(own, Result::and)
+        })
     }
 
     fn create_twin(&mut self, _: &str, _: &str) -> Outcome<()> {

@@ -23,13 +23,14 @@ fn indexes_that_no_row_can_break_are_built_last_and_come_back_whole() {
     let t = case();
     t.table("(id int PRIMARY KEY, code varchar(9), note text)").sql(
         "CREATE INDEX by_code ON t (code DESC) WITH (fillfactor = 70); COMMENT ON INDEX by_code IS 'it''s';
+         CREATE INDEX by_both ON t (code, id); CREATE INDEX by_id ON t (id DESC);
          CREATE INDEX by_note ON t (note); CREATE INDEX by_ratio ON t ((100 / id))",
     );
     let indexes = t.indexes("t");
     t.file("a.csv", numbered(20_000, "{n},c{n},x\n"))
         .run(&[])
         .succeeds()
-        .says("1 index built last");
+        .says("3 indexes built last");
     assert_eq!(t.indexes("t"), indexes);
     t.selects("SELECT obj_description('by_code'::regclass)", &[["it's"]]);
 }
