@@ -104,7 +104,8 @@ fn serve(
         } else if tag == b'Z' {
             return Ok(());
         }
-        while matches!(tag, b'Z' | b'G') {
+        let mut is_clients_turn = matches!(tag, b'Z' | b'G');
+        while is_clients_turn {
             let (tag, mut body) = read_message(&mut requests)?;
             if tag == b'Q' {
                 let sql = String::from_utf8_lossy(&body[..body.len() - 1]).into_owned();
@@ -121,9 +122,7 @@ fn serve(
                 state.statements.push(sql);
             }
             server.write_all(&message(tag, &body))?;
-            if tag != b'd' {
-                break;
-            }
+            is_clients_turn = tag == b'd';
         }
     }
 }
