@@ -90,6 +90,11 @@ pub fn load_data(input: &Input, files: usize, connections: usize, duplicates: &s
     );
     let files = input.split(files);
     Loader::new(&format!("LOAD DATA ×{connections}"), move |t, limit| {
+        // OceanBase misreads a line ending that starts with the delimiter, and drops a spare field.
+        let clauses = match t.server.kind {
+            Kind::Oceanbase => clauses.replace(r"|\n", r"\n"),
+            _ => clauses.clone(),
+        };
         let statement = |path: &std::path::PathBuf| {
             vec![format!("LOAD DATA LOCAL INFILE '{}' {clauses}", path.display())]
         };

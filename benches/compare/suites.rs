@@ -115,6 +115,8 @@ fn oceanbase() -> Vec<Row> {
         row(format!("oceanbase/{}", layout.name), move |scale| Contest {
             kind: Kind::Oceanbase,
             flags: vec!["--variable", "ob_query_timeout=3600000000"],
+            // A new server takes seconds over its first look at the catalog.
+            warm_up: true,
             ..layout.against(scale, |input| baselines(input, [1, 2], ""))
         })
     });
