@@ -68,6 +68,8 @@ pub struct Source {
     pub comment: Option<String>,
     /// Unquoted fields that stand for NULL.
     pub null: Vec<String>,
+    /// An unquoted field that stands for an empty string.
+    pub empty: Option<String>,
     pub decimal: Option<DecimalMark>,
     pub date_order: Option<DateOrder>,
     /// The zone of times without an offset. `None` is the server's.
@@ -299,6 +301,7 @@ impl Default for Source {
             skip_lines: 0,
             comment: None,
             null: vec![String::new(), r"\N".to_owned()],
+            empty: None,
             decimal: None,
             date_order: None,
             time_zone: None,

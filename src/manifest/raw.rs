@@ -89,6 +89,8 @@ pub struct Source {
     pub comment: Option<String>,
     /// Unquoted fields that stand for NULL. Default: `["", "\\N"]`.
     pub null: Option<Strings>,
+    /// An unquoted field that stands for an empty string, such as `\E`. Default: none.
+    pub empty: Option<String>,
     /// The decimal mark. Needed only where the data leaves it open.
     pub decimal: Option<DecimalMark>,
     /// How to read `03/04/2024`. Needed only where the data leaves it open.

@@ -310,3 +310,15 @@ fn numbers_from_the_server_leave_no_gaps() {
         t.selects("SELECT COUNT(*), SUM(id = line) FROM t", &[["5000", "5000"]]);
     });
 }
+
+#[test]
+fn a_marker_stands_for_an_empty_string_with_or_without_escapes() {
+    for escape in ["", r"source.escape = '\'"] {
+        each_route(|t| {
+            t.table("(id INT PRIMARY KEY, note VARCHAR(4))");
+            t.manifest(&format!("source.empty = '\\E'\n{escape}"));
+            t.file("a.csv", "1,\\E\n2,\\N\n3,E\n").run(&[]).succeeds();
+            t.holds(&[["1", ""], ["2", NULL], ["3", "E"]]);
+        });
+    }
+}

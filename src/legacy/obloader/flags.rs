@@ -38,6 +38,7 @@ pub const FLAGS: &[Flag] = &[
     value("escape-character", Mapped("source.escape")),
     switch("ignore-escape", Mapped("source.escape")),
     value("line-separator", Mapped("source.line_ending")),
+    value("empty-string", Mapped("source.empty")),
     value("null-string", Mapped("source.null")),
     switch("skip-header", Mapped("source.skip_lines")),
     switch("auto-column-mapping", Mapped("source.header")),
@@ -70,7 +71,6 @@ pub const FLAGS: &[Flag] = &[
     value("slow", PACED),
     value("pause", PACED),
     value("max-wait-timeout", PACED),
-    value("empty-string", Refused("loadrun has no marker for an empty string")),
     switch(
         "skip-footer",
         Refused("loadrun skips no last line, but `source.comment` skips one by its start"),

@@ -132,9 +132,8 @@ fn dialect(settings: &Settings, draft: &mut Draft) {
     }
     let null = settings.read("null-string", draft, |text| Ok(text.to_owned()));
     draft.set("source.null", vec![null.as_deref().unwrap_or(r"\N")], "");
-    if !is_cut {
-        draft.caution(r"\E", "obloader reads this field as an empty string, but loadrun as text");
-    }
+    let empty = settings.read("empty-string", draft, |text| Ok(text.to_owned()));
+    draft.set("source.empty", empty.as_deref().unwrap_or(r"\E"), "");
     if settings.has("auto-column-mapping") {
         draft.set("source.header", true, "");
     } else {

@@ -56,6 +56,7 @@ impl Resolver<'_> {
             skip_lines: raw.skip_lines.unwrap_or(default.skip_lines),
             comment: raw.comment,
             null: raw.null.map_or(default.null, Vec::from),
+            empty: raw.empty,
             decimal: raw.decimal,
             date_order: raw.date_order,
             time_zone: self.parse(&["source", "time_zone"], raw.time_zone, time_zone),

@@ -86,6 +86,7 @@ fn refuse_own_rules(job: &Job) -> Result<()> {
     let any = |has: fn(&crate::manifest::ColumnRule) -> bool| job.columns.iter().any(has);
     let rules = [
         ("source.comment", source.comment.is_some()),
+        ("source.empty", source.empty.is_some()),
         ("source.decimal", source.decimal.is_some()),
         ("source.date_order", source.date_order.is_some()),
         ("source.time_zone", source.time_zone.is_some()),

@@ -100,6 +100,7 @@ fn given_dialect(source: &Source, encoding: &'static Encoding) -> Dialect {
             _ => bytes.to_vec(),
         };
     Dialect {
+        empty: source.empty.clone().map(String::into_bytes),
         delimiter: source.delimiter.as_deref().map(decoded).unwrap_or_default(),
         ending: source
             .line_ending

@@ -39,6 +39,8 @@ pub(super) struct Converter {
     /// Unquoted fields that stand for NULL.
     nulls: Vec<String>,
     has_own_nulls: bool,
+    /// An unquoted field that stands for an empty string.
+    empty: Option<String>,
     trim: bool,
     decode: Option<Decode>,
     /// The rules are [`TypeSystem::Postgres`].
@@ -141,6 +143,7 @@ impl Converter {
             column: column.clone(),
             family,
             nulls: rule.null.as_ref().unwrap_or(&job.source.null).clone(),
+            empty: job.source.empty.clone(),
             has_own_nulls: rule.null.is_some(),
             trim: rule.trim,
             decode: rule.decode,
@@ -168,6 +171,9 @@ impl Converter {
         kind: FieldKind,
         out: &mut Vec<u8>,
     ) -> Result<Outcome, Fault> {
+        if kind == FieldKind::Bare && self.empty.as_ref().is_some_and(|it| it.as_bytes() == value) {
+            return self.convert(b"", FieldKind::Quoted, out);
+        }
         let is_marker = |value: &[u8]| {
             kind == FieldKind::Bare && self.nulls.iter().any(|null| null.as_bytes() == value)
         };

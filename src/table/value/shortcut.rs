@@ -21,7 +21,7 @@ const POINT_AND_ZEROS: &[u8; BLOCK] = b".000000000000000000000000000000000000000
 #[derive(Debug)]
 pub struct Shortcut {
     form: Form,
-    /// The markers for NULL that `form` would take for values.
+    /// The markers, for NULL or an empty string, that `form` would take for values.
     nulls: Box<[String]>,
 }
 
@@ -65,7 +65,16 @@ impl Shortcut {
             let field = Field { start: 0, end: text.len() as u32, kind: FieldKind::Bare };
             bare.copy(&record, field, || true, &mut Vec::new())
         };
-        Self { nulls: converter.nulls.iter().filter(looks_like_value).cloned().collect(), ..bare }
+        Self {
+            nulls: converter
+                .nulls
+                .iter()
+                .chain(&converter.empty)
+                .filter(looks_like_value)
+                .cloned()
+                .collect(),
+            ..bare
+        }
     }
 
     /// Appends the field's cell, or nothing. The first decimal point of a column is evidence, so

@@ -25,6 +25,8 @@ pub struct Dialect {
     pub escape: Option<u8>,
     /// What starts a comment line. Empty if nothing does.
     pub comment: Vec<u8>,
+    /// A field that stands for an empty string, and whose escapes are not to be undone.
+    pub empty: Option<Vec<u8>>,
 }
 
 impl Dialect {

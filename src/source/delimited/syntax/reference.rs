@@ -21,6 +21,7 @@ pub fn dialect(choice: [u8; 3]) -> Dialect {
         .collect::<Vec<_>>();
     let [delimiter, ending, flags] = choice.map(usize::from);
     Dialect {
+        empty: None,
         delimiter: delimiters[delimiter % delimiters.len()].into(),
         ending: endings[ending % endings.len()].clone(),
         quote: (flags & 3 != 0).then_some(b'"'),

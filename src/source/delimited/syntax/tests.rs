@@ -8,7 +8,14 @@ use super::*;
 use crate::table::FieldKind::{Bare, Quoted};
 
 fn csv_dialect(ending: LineEnding) -> Dialect {
-    Dialect { delimiter: b",".into(), ending, quote: Some(b'"'), escape: None, comment: Vec::new() }
+    Dialect {
+        delimiter: b",".into(),
+        ending,
+        quote: Some(b'"'),
+        escape: None,
+        comment: Vec::new(),
+        empty: None,
+    }
 }
 
 fn text(pieces: &'static [&'static str], most: usize) -> impl Strategy<Value = Vec<u8>> {

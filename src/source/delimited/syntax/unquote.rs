@@ -22,6 +22,7 @@ impl Dialect {
 /// Appends the value that `spelling` stands for.
 pub fn undo(dialect: &Dialect, spelling: &[u8], value: &mut Vec<u8>) -> Undone {
     let (quoted, mut rest) = match spelling {
+        _ if dialect.empty.as_deref() == Some(spelling) => return Undone::Value(FieldKind::Quoted),
         &[escape, b'N'] if Some(escape) == dialect.escape => {
             value.extend_from_slice(br"\N");
             return Undone::Value(FieldKind::Bare);
