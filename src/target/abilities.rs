@@ -34,6 +34,8 @@ pub struct Description {
     /// A rollback undoes writes.
     pub transactional: bool,
     pub has_triggers: bool,
+    /// A CHECK constraint or a trigger may refuse a row, and no rollback would undo its neighbours.
+    pub refuses_midway: bool,
     /// Secondary indexes that enforce nothing, and can be built after the rows are in.
     pub deferrable_indexes: Vec<Index>,
     /// What the account may not do to the table.

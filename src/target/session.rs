@@ -106,6 +106,17 @@ pub trait Writing {
         None
     }
 
+    /// Writes those of the rows, which are in key order, that the server takes. Returns the others
+    /// with their reasons. After `None` it could not tell, and what it wrote must be rolled back.
+    fn write_around(
+        &mut self,
+        _: Destination<'_>,
+        _: &Rows,
+        _: Range<usize>,
+    ) -> Outcome<Option<Vec<(usize, String)>>> {
+        Ok(None)
+    }
+
     /// Offered by a database whose cluster can read a source itself.
     fn remote(&mut self) -> Option<&mut dyn super::Remote> {
         None

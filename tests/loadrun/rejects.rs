@@ -192,3 +192,30 @@ fn replace_killed_at_its_swap_has_each_bad_row_once() {
         });
     }
 }
+
+#[test]
+fn each_kind_of_refusal_is_traced_to_its_own_line_among_many() {
+    each_route(|t| {
+        t.sql("CREATE TABLE shelves (id INT PRIMARY KEY); INSERT INTO shelves VALUES (1)");
+        t.table(
+            "(id INT, part CHAR(1), shelf INT, code INT UNIQUE, depth INT CHECK (depth >= 0),
+              PRIMARY KEY (id DESC, part), FOREIGN KEY (shelf) REFERENCES shelves (id))",
+        );
+        t.sql("INSERT INTO t VALUES (100, 'a', 1, 100, 0)").manifest(UNLIMITED);
+        let row = |id: usize| match id {
+            200 => "200,a,9,200,0\n".to_owned(),
+            300 => "300,a,1,100,0\n".to_owned(),
+            400 => "400,a,1,400,-1\n".to_owned(),
+            501 => "500,A,1,501,0\n".to_owned(),
+            // The first of two rows with a key is bad, so the second is not.
+            1700 => "1701,a,9,1700,0\n".to_owned(),
+            _ => format!("{id},a,1,{id},0\n"),
+        };
+        t.file("a.csv", (1..=2000).map(row).collect::<String>());
+        let report = t.run(&["--json", "--set", "load.batch_rows=500"]).succeeds().json();
+        let folder = std::path::Path::new(report["reject_dirs"][0].as_str().unwrap());
+        let saved = std::fs::read_to_string(t.path(folder).join("a.csv")).unwrap();
+        assert_eq!(saved, [100, 200, 300, 400, 501, 1700].map(row).concat());
+        t.selects("SELECT COUNT(*), SUM(code = 1701) FROM t", &[["1995", "1"]]);
+    });
+}

@@ -10,6 +10,7 @@ use super::sender::{Sender, Sent};
 use super::turns::Turns;
 use super::unit::{Cutter, Unit};
 use crate::error::{Error, Result};
+use crate::manifest::Mode;
 use crate::run::Phase;
 use crate::run::context::Context;
 use crate::run::input::{Checked, Input, each_row};
@@ -57,7 +58,7 @@ impl<'a> Writing<'a> {
         let turns = Turns::default();
         let (units, queue) = channel::bounded(0);
         let work = |link: &mut Link<'_>, queue: Receiver<Unit>| {
-            let mut sender = self.sender();
+            let mut sender = Sender::new(self);
             let outcome = queue
                 .iter()
                 .try_for_each(|unit| self.commit_unit(link, &mut sender, &turns, &unit));
@@ -88,7 +89,7 @@ impl<'a> Writing<'a> {
 
     /// Writes every unit in the session's open transaction.
     pub fn at_once(&self, session: &mut dyn Session) -> Outcome<()> {
-        let (mut sender, mut fault) = (self.sender(), None);
+        let (mut sender, mut fault) = (Sender::new(self), None);
         let send = |unit: Unit| {
             let sent = sender.send(session, &unit, self.refusals_left()).map_err(|error| {
                 fault = Some(error);
@@ -102,25 +103,6 @@ impl<'a> Writing<'a> {
         fault.map_or(Ok(()), Err)?;
         self.written.lock().limited_by = Some(self.limit(&fed?));
         Ok(())
-    }
-
-    fn sender(&self) -> Sender<'a> {
-        let description = self.context.description;
-        let may_collide = !description.table.unique_keys.is_empty() && !self.is_collision_free;
-        // A direct load counts the rows that it leaves out, and is far too slow for single ones.
-        let may_collide =
-            may_collide && self.context.job.load.method != crate::manifest::Method::Direct;
-        Sender {
-            context: self.context,
-            checked: self.checked,
-            plan: self.plan,
-            table: self.table,
-            one_by_one: !description.transactional && may_collide,
-            rows_seen: 0,
-            setbacks: 0,
-            statements: 0,
-            has_met_rows: false,
-        }
     }
 
     fn feed(&self, mut send: impl FnMut(Unit) -> Result<()>, turns: &Turns) -> Result<Fed<'a>> {
@@ -210,9 +192,7 @@ impl<'a> Writing<'a> {
         self.refused.add(refusals(unit, &sent.refused))?;
         let count = rejects::bad_rows(self.checked.rejects.count() + self.refused.count());
         let mut error = rejects::too_many(&format!("stopped at {count}"), self.allowance);
-        if let (Some(help), crate::manifest::Mode::Append) =
-            (&mut error.help, self.context.job.load.mode)
-        {
+        if let (Some(help), Mode::Append) = (&mut error.help, self.context.job.load.mode) {
             *help += "; for duplicate keys, set load.mode to \"upsert\" or \"skip_existing\"";
         }
         Err(error)

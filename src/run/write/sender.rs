@@ -1,17 +1,18 @@
 //! Gets a unit's rows into an open transaction, and finds the ones that the server refuses.
 //!
-//! A refused statement does not say which row was at fault, so it is halved until one is left.
-//! Once rows have been refused, statements stay short enough for that to be cheap.
+//! A refused statement does not say which row was at fault. Where the database has no better way,
+//! it is halved until one is left, and later statements stay short enough for that to be cheap.
 
 use std::ops::Range;
 use std::time::Duration;
 
+use super::pool::Writing;
 use super::unit::Unit;
 use crate::error::Error;
-use crate::manifest::Mode;
+use crate::manifest::{Method, Mode};
 use crate::run::context::Context;
 use crate::run::input::{Checked, key_for};
-use crate::run::plan::Plan;
+use crate::run::ledger::Origin;
 use crate::target::{Conflict, Destination, Fault, Outcome, Session, Way};
 
 /// Roughly what the server spends on a row, and on a statement beyond its rows.
@@ -26,10 +27,12 @@ pub struct Sent {
 }
 
 /// Each is slower than the one before, and tells more.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Care {
     /// Plain rows by the fastest statement.
     Bulk,
+    /// The server leaves out what it refuses, and the table's keys tell which rows those were.
+    Around,
     /// Statements that leave nothing behind when they fail.
     Insert,
     /// A savepoint before each, since the server keeps a row that it only warns about.
@@ -37,23 +40,31 @@ enum Care {
 }
 
 pub struct Sender<'a> {
-    pub context: Context<'a>,
-    pub checked: &'a Checked<'a>,
-    pub plan: &'a Plan,
-    pub table: &'a str,
+    writing: &'a Writing<'a>,
     /// Nothing can be undone, and rows may be refused, so each goes alone.
-    pub one_by_one: bool,
-    /// Recent rows, and how many of them had to go alone.
-    pub rows_seen: u64,
-    pub setbacks: u64,
-    pub statements: u64,
+    one_by_one: bool,
+    /// Recent rows, and how many of them were refused or had to go alone.
+    rows_seen: u64,
+    setbacks: u64,
     /// Rows have met others with their key, which a bulk statement cannot merge.
-    pub has_met_rows: bool,
+    has_met_rows: bool,
+    can_write_around: bool,
+    pub statements: u64,
+}
+
+/// One try at a unit.
+struct Attempt<'a> {
+    session: &'a mut dyn Session,
+    unit: &'a Unit,
+    care: Care,
+    /// The unit's remaining rows are given up once more than this many are refused.
+    allowance: u64,
+    sent: Sent,
 }
 
 /// The unit's stretches of rows that give the same columns.
 pub fn shapes<'a>(checked: &'a Checked<'_>, unit: &Unit) -> Vec<(&'a [usize], Range<usize>)> {
-    let columns_of = |origin: &crate::run::ledger::Origin| {
+    let columns_of = |origin: &Origin| {
         checked.files[origin.file as usize].open.as_ref().map_or(&[][..], |file| &file.columns)
     };
     let mut end = 0;
@@ -73,8 +84,27 @@ pub fn conflict(context: Context<'_>, columns: &[usize]) -> Conflict {
     }
 }
 
-impl Sender<'_> {
-    /// Gives up on the unit's remaining rows once more than `allowance` are refused.
+impl<'a> Sender<'a> {
+    pub fn new(writing: &'a Writing<'a>) -> Self {
+        let (context, order) = (writing.context, &writing.checked.settled.order);
+        let description = context.description;
+        // A direct load counts the rows that it leaves out, and is far too slow for single ones.
+        let may_collide = !description.table.unique_keys.is_empty()
+            && !writing.is_collision_free
+            && context.job.load.method != Method::Direct;
+        Self {
+            writing,
+            one_by_one: description.refuses_midway || !description.transactional && may_collide,
+            rows_seen: 0,
+            setbacks: 0,
+            has_met_rows: !writing.plan.starts_empty || !description.transactional,
+            can_write_around: description.transactional
+                && !order.merging
+                && description.table.self_references.is_empty(),
+            statements: 0,
+        }
+    }
+
     pub fn send(
         &mut self,
         session: &mut dyn Session,
@@ -82,70 +112,83 @@ impl Sender<'_> {
         allowance: u64,
     ) -> Outcome<Sent> {
         (self.rows_seen, self.setbacks) = (self.rows_seen / 2, self.setbacks / 2);
-        let is_transactional = self.context.description.transactional;
-        let may_merge = self.checked.settled.order.merging
-            && (self.has_met_rows || !self.plan.starts_empty || !is_transactional);
-        let is_bulk =
-            self.plan.way == Way::Bulk && self.setbacks == 0 && !may_merge && !self.one_by_one;
-        let mut care = if is_bulk { Care::Bulk } else { Care::Insert };
+        let is_transactional = self.writing.context.description.transactional;
+        let may_merge = self.writing.checked.settled.order.merging && self.has_met_rows;
+        let care = match self.setbacks {
+            0 if self.writing.plan.way == Way::Bulk && !may_merge && !self.one_by_one => Care::Bulk,
+            1.. if self.can_write_around => Care::Around,
+            _ => Care::Insert,
+        };
         if is_transactional {
             session.savepoint()?;
         }
+        let mut attempt = Attempt { session, unit, care, allowance, sent: Sent::default() };
         loop {
-            match self.attempt(session, unit, care, allowance) {
+            match self.attempt(&mut attempt) {
                 Err(Fault::Refused { .. }) if is_transactional => {
-                    session.rollback_to_savepoint()?
+                    attempt.session.rollback_to_savepoint()?
                 }
                 Err(Fault::Refused { reason, .. }) => {
-                    return Err(Error::input(format!("the server refused or changed a row, and {} has no transactions to undo that: {reason}", self.table))
-                        .help("check the table; an engine with transactions, such as InnoDB, lets loadrun set such rows aside")
-                        .into());
+                    return Err(self.beyond_undoing(&reason).into());
                 }
-                sent => return sent,
+                outcome => return outcome.map(|()| attempt.sent),
             }
             self.has_met_rows = true;
-            care = if care == Care::Bulk { Care::Insert } else { Care::Guarded };
+            self.can_write_around &= attempt.care != Care::Around;
+            attempt.sent = Sent::default();
+            attempt.care = match attempt.care {
+                Care::Bulk | Care::Insert if self.can_write_around && allowance > 0 => Care::Around,
+                Care::Bulk | Care::Around => Care::Insert,
+                Care::Insert | Care::Guarded => Care::Guarded,
+            };
         }
+    }
+
+    fn beyond_undoing(&self, reason: &str) -> Error {
+        let table = self.writing.table;
+        Error::input(format!("the server refused or changed a row, and {table} has no transactions to undo that: {reason}"))
+            .help("check the table; an engine with transactions, such as InnoDB, lets loadrun set such rows aside")
     }
 
     /// A refusal comes back only if the unit must start again with more care.
-    fn attempt(
-        &mut self,
-        session: &mut dyn Session,
-        unit: &Unit,
-        care: Care,
-        allowance: u64,
-    ) -> Outcome<Sent> {
-        let (description, mut sent) = (self.context.description, Sent::default());
-        for (columns, rows) in shapes(self.checked, unit) {
-            let conflict =
-                if care > Care::Bulk { conflict(self.context, columns) } else { Conflict::Refuse };
-            let to = Destination { description, table: self.table, columns, conflict };
-            self.stretch(session, to, unit, rows, care, allowance, &mut sent)?;
+    fn attempt(&mut self, attempt: &mut Attempt<'_>) -> Outcome<()> {
+        let Writing { context, checked, table, .. } = *self.writing;
+        for (columns, rows) in shapes(checked, attempt.unit) {
+            let conflict = if attempt.care == Care::Bulk {
+                Conflict::Refuse
+            } else {
+                conflict(context, columns)
+            };
+            let to = Destination { description: context.description, table, columns, conflict };
+            if attempt.care != Care::Around {
+                self.halving(attempt, to, rows)?;
+                continue;
+            }
+            let refused = attempt.session.write_around(to, &attempt.unit.rows, rows.clone())?;
+            let refused = refused.ok_or(Fault::Refused { reason: String::new(), undone: false })?;
+            self.rows_seen += rows.len() as u64;
+            self.setbacks += refused.len() as u64;
+            attempt.sent.refused.extend(refused);
         }
-        Ok(sent)
+        Ok(())
     }
 
-    #[expect(clippy::too_many_arguments)]
-    fn stretch(
+    fn halving(
         &mut self,
-        session: &mut dyn Session,
+        attempt: &mut Attempt<'_>,
         to: Destination<'_>,
-        unit: &Unit,
         mut rows: Range<usize>,
-        care: Care,
-        allowance: u64,
-        sent: &mut Sent,
     ) -> Outcome<()> {
-        let way = if care == Care::Bulk { Way::Bulk } else { Way::Insert };
+        let Attempt { session, unit, care, allowance, sent } = attempt;
+        let way = if *care == Care::Bulk { Way::Bulk } else { Way::Insert };
         // A refused row lies before this one.
         let mut suspects_end = 0usize;
-        while !rows.is_empty() && sent.refused.len() as u64 <= allowance {
+        while !rows.is_empty() && sent.refused.len() as u64 <= *allowance {
             let count = match suspects_end.saturating_sub(rows.start) {
                 0 => self.stride().min(rows.len()),
                 suspects => (suspects / 2).max(1),
             };
-            if care == Care::Guarded {
+            if *care == Care::Guarded {
                 session.savepoint()?;
             }
             self.statements += 1;
@@ -157,9 +200,12 @@ impl Sender<'_> {
                 }
                 Err(Fault::Refused { reason, undone }) => {
                     let undone = undone && (to.description.transactional || count == 1);
-                    if care == Care::Guarded {
+                    if *care == Care::Guarded {
                         session.rollback_to_savepoint()?;
-                    } else if care == Care::Bulk || !undone {
+                    } else if *care == Care::Bulk
+                        || !undone
+                        || self.can_write_around && *allowance > 0
+                    {
                         return Err(Fault::Refused { reason, undone });
                     }
                     if count > 1 {
@@ -184,7 +230,7 @@ impl Sender<'_> {
             return 1;
         }
         let Some(gap) = self.rows_seen.checked_div(self.setbacks) else { return usize::MAX };
-        let round_trip = self.context.database.target.server().round_trip;
+        let round_trip = self.writing.context.database.target.server().round_trip;
         let overhead = STATEMENT_COST_IN_ROWS + round_trip.div_duration_f64(ROW_COST) as u64;
         (gap * overhead / 2).isqrt().min(gap / 2).max(1) as usize
     }

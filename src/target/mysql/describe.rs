@@ -291,7 +291,15 @@ impl Catalog for MySqlSession {
         stream.map_or(Ok(()), |stream| stream.admit(&table, &definition, has_triggers))?;
         let transactional = transactional && stream.is_none();
         let denied = self.denied(name)?;
-        Ok(Some(Description { table, transactional, has_triggers, deferrable_indexes, denied }))
+        let refuses_midway = !transactional && (has_triggers || definition.0.contains(" CHECK ("));
+        Ok(Some(Description {
+            table,
+            transactional,
+            has_triggers,
+            refuses_midway,
+            deferrable_indexes,
+            denied,
+        }))
     }
 
     fn describe_unmade(&mut self, table: &str, create: &str) -> Outcome<Option<Description>> {

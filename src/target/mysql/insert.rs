@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use mysql::Value;
 use mysql::prelude::Queryable;
+use mysql::{Conn, Value};
 
 use super::classify::{DUPLICATE_KEY, NUMBER_OUT_OF_RANGE, code};
 use super::read::same_key;
@@ -22,6 +22,22 @@ const MAX_BYTES: usize = 1 << 20;
 /// Adding to this fails, which is how an expression can stop a statement.
 const OVERFLOW: &str = "18446744073709551615";
 
+pub(super) struct Insert {
+    sql: String,
+    /// None, if the rows are in the statement's text.
+    values: Vec<Value>,
+    pub rows: Range<usize>,
+}
+
+impl Insert {
+    pub fn run(self, connection: &mut Conn) -> mysql::Result<()> {
+        match self.values.is_empty() {
+            true => connection.query_drop(&self.sql),
+            false => connection.exec_drop(&self.sql, self.values),
+        }
+    }
+}
+
 impl MySqlSession {
     pub(super) fn insert(
         &mut self,
@@ -31,9 +47,6 @@ impl MySqlSession {
         offset: i32,
     ) -> Outcome<Written> {
         let table = &to.description.table;
-        let columns: Vec<_> = (to.columns.iter().map(|&column| &table.columns[column]))
-            .map(|column| (column, Wrap::storing(column, offset)))
-            .collect();
         let lacked = |(index, column): &(usize, &Column)| {
             column.is_required() && !to.columns.contains(index)
         };
@@ -52,8 +65,48 @@ impl MySqlSession {
             }
             conflict => conflict,
         };
+        let insert =
+            self.insert_statement("INSERT", to, conflict, (rows, range.clone()), offset)?;
+        let count = insert.rows.len();
+        if self.rehearse(&insert.sql) {
+            return Ok(Written { rows: count, skipped: 0 });
+        }
+        let answer = self.talk(to.description.transactional, |connection| {
+            insert.run(connection).and_then(|()| Answer::of(connection))
+        });
+        let error = match answer {
+            Ok(answer) => return answer.accept(count, conflict),
+            Err(error) => error,
+        };
+        match (code(&error), to.conflict) {
+            (Some(DUPLICATE_KEY), Conflict::Skip { key })
+                if count == 1 && self.holds_key(to, key, rows.get(range.start))? =>
+            {
+                Ok(Written { rows: 1, skipped: 1 })
+            }
+            (Some(NUMBER_OUT_OF_RANGE), _) if error.to_string().contains(OVERFLOW) => {
+                let reason = "it collides with a different row on another unique key".to_owned();
+                Err(Fault::Refused { reason, undone: true })
+            }
+            _ => Err(self.classify(error)),
+        }
+    }
+
+    /// The statement for as many of the first rows as suit one.
+    pub(super) fn insert_statement(
+        &self,
+        verb: &str,
+        to: Destination<'_>,
+        conflict: Conflict,
+        (rows, range): (&Rows, Range<usize>),
+        offset: i32,
+    ) -> Outcome<Insert> {
+        let table = &to.description.table;
+        let columns: Vec<_> = (to.columns.iter().map(|&column| &table.columns[column]))
+            .map(|column| (column, Wrap::storing(column, offset)))
+            .collect();
         let head = format!(
-            "INSERT INTO {} ({}) VALUES ",
+            "{verb} INTO {} ({}) VALUES ",
             self.qualified(to.table),
             sql::names(table, to.columns.iter().copied())
         );
@@ -83,34 +136,7 @@ impl MySqlSession {
                 format!("the row is larger than the server's max_allowed_packet of {limit}");
             return Err(Fault::Refused { reason, undone: true });
         }
-        let statement = [head, tuples, tail].concat();
-        if self.rehearse(&statement) {
-            return Ok(Written { rows: count, skipped: 0 });
-        }
-
-        let answer = self.talk(to.description.transactional, |connection| {
-            match as_text {
-                true => connection.query_drop(&statement)?,
-                false => connection.exec_drop(&statement, values)?,
-            }
-            Answer::of(connection)
-        });
-        let error = match answer {
-            Ok(answer) => return answer.accept(count, conflict),
-            Err(error) => error,
-        };
-        match (code(&error), to.conflict) {
-            (Some(DUPLICATE_KEY), Conflict::Skip { key })
-                if count == 1 && self.holds_key(to, key, rows.get(range.start))? =>
-            {
-                Ok(Written { rows: 1, skipped: 1 })
-            }
-            (Some(NUMBER_OUT_OF_RANGE), _) if error.to_string().contains(OVERFLOW) => {
-                let reason = "it collides with a different row on another unique key".to_owned();
-                Err(Fault::Refused { reason, undone: true })
-            }
-            _ => Err(self.classify(error)),
-        }
+        Ok(Insert { sql: [head, tuples, tail].concat(), values, rows: range })
     }
 
     /// Updates one row. The server would refuse an INSERT that lacks a required column, even if it

@@ -7,6 +7,7 @@ mod connect;
 mod describe;
 mod grants;
 mod insert;
+mod leave_out;
 mod ledger;
 mod load_data;
 mod oceanbase;

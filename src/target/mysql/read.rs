@@ -9,7 +9,7 @@ use crate::table::{Column, ColumnType, Table, row, stored_cell};
 use crate::target::{Destination, Outcome, Probe, Reading, RowVisitor};
 
 impl MySqlSession {
-    fn select(
+    pub(super) fn select(
         &mut self,
         table: &Table,
         from: &str,
@@ -48,7 +48,7 @@ impl MySqlSession {
 }
 
 /// A FLOAT equals no decimal text, so it is compared with the double that it widens to.
-fn comparand(column: &Column, offset: i32, cell: &[u8]) -> String {
+pub(super) fn comparand(column: &Column, offset: i32, cell: &[u8]) -> String {
     match (&column.kind, String::from_utf8_lossy(cell).parse::<f64>()) {
         (ColumnType::Float { double: false, digits: None, .. }, Ok(value)) => {
             format!("{:e}", f64::from(value as f32))

@@ -31,6 +31,8 @@ pub struct Dialect {
     pub passing: Passing,
     /// The hint that keeps a query from being simplified on the word of a foreign key.
     pub as_written: &'static str,
+    /// `INSERT IGNORE` warns once of each row that it leaves out, in order.
+    pub warns_of_ignored_rows: bool,
     /// A prepared INSERT costs it less than one in text.
     pub prepares: bool,
     pub values_per_insert: usize,
@@ -56,6 +58,7 @@ impl Dialect {
         script_settings: "innodb_lock_wait_timeout = DEFAULT",
         passing: Passing::NONE,
         as_written: "",
+        warns_of_ignored_rows: true,
         prepares: true,
         values_per_insert: super::insert::VALUES_PER_STATEMENT,
         escapes_members: true,

@@ -82,6 +82,15 @@ impl Writing for MySqlSession {
         }
     }
 
+    fn write_around(
+        &mut self,
+        to: Destination<'_>,
+        rows: &Rows,
+        range: Range<usize>,
+    ) -> Outcome<Option<Vec<(usize, String)>>> {
+        self.insert_leaving_out(to, rows, range)
+    }
+
     fn remote(&mut self) -> Option<&mut dyn crate::target::Remote> {
         self.shared.dialect.reads_stores.then_some(self)
     }

@@ -228,6 +228,7 @@ impl Catalog for PgSession {
         }
         self.shared.facts.lock().insert(name.to_owned(), Arc::new(facts));
         Ok(Some(Description {
+            refuses_midway: false,
             table,
             transactional: true,
             has_triggers,

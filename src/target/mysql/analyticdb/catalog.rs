@@ -120,6 +120,7 @@ impl Catalog for AnalyticSession {
             table.unique_keys.push(UniqueKey { name: "PRIMARY".to_owned(), parts });
         }
         Ok(Some(Description {
+            refuses_midway: false,
             table,
             transactional: false,
             has_triggers: false,

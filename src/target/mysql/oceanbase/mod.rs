@@ -71,6 +71,7 @@ pub fn recognise(
         script_settings: SCRIPT_SETTINGS,
         passing: PASSING,
         as_written: "/*+ no_rewrite */ ",
+        warns_of_ignored_rows: false,
         prepares: false,
         values_per_insert: 16_384,
         escapes_members: false,
