@@ -192,14 +192,17 @@ fn sql_file(path: &str, commands: &[Command], folder: &Path) -> Result<String> {
 fn choose(mut loads: Vec<Load>, choice: Option<usize>) -> Result<Load> {
     match (loads.len(), choice) {
         (0, _) => Err(Error::manifest("the script has no load that loadrun knows").help(
-            "it converts adb-import.sh, commands that run adb-import-tool.jar or obloader, and LOAD DATA",
+            "it converts adb-import.sh, commands that run adb-import-tool.jar or obloader, \
+             and LOAD DATA",
         )),
         (1, None) => Ok(loads.swap_remove(0)),
         (count, Some(choice)) if (1..=count).contains(&choice) => Ok(loads.swap_remove(choice - 1)),
         (count, _) => {
             let lines = line_list(loads.iter().map(|load| load.line));
-            Err(Error::manifest(format!("a manifest holds one load, and the script has {count}: see {lines}"))
-                .help(format!("pick each in turn, with --load 1 to --load {count}")))
+            Err(Error::manifest(format!(
+                "a manifest holds one load, and the script has {count}: see {lines}"
+            ))
+            .help(format!("pick each in turn, with --load 1 to --load {count}")))
         }
     }
 }

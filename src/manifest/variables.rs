@@ -66,7 +66,8 @@ impl Variables {
                 continue;
             }
             let (name, default, after) = reference(after).ok_or(
-                "has a `${` that is not `${NAME}` or `${NAME:-default}`; a plain `${` is written `$${`",
+                "has a `${` that is not `${NAME}` or `${NAME:-default}`; a plain `${` is \
+                 written `$${`",
             )?;
             let value = self.get(name)?;
             let value = value.as_deref().filter(|value| !value.is_empty() || default.is_none());

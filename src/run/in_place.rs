@@ -35,7 +35,10 @@ pub fn replace(writing: &Writing<'_>, session: &mut dyn Session) -> Outcome<()> 
     match orphan {
         None => Ok(()),
         Some(orphan) => Err(Error::input(format!("{table} was left as it was: {orphan}"))
-            .help("add that row to the input, or remove the rows that refer to it; the account must be able to read them")
+            .help(
+                "add that row to the input, or remove the rows that refer to it; the account \
+                 must be able to read them",
+            )
             .into()),
     }
 }

@@ -174,8 +174,13 @@ impl Runner<'_> {
         if is_void {
             let table = &context.table().name;
             if selection.has_old_rows && selection.has_new_rows && !context.options.refills {
-                return Err(Error::input(format!("{table} has lost the rows that were loaded, and there are both old and new files")).help(
-                    "to load them all, use --restart; if others empty the table between runs, set load.drained = true",
+                return Err(Error::input(format!(
+                    "{table} has lost the rows that were loaded, and there are both old and \
+                     new files"
+                ))
+                .help(
+                    "to load them all, use --restart; if others empty the table between runs, \
+                     set load.drained = true",
                 ));
             }
             context.progress.event(format!(

@@ -102,8 +102,10 @@ impl<'a> Database<'a> {
             if stuck_since.elapsed() >= self.patience || self.has_given_up() {
                 self.given_up.fetch_or(is_gone, Ordering::Relaxed);
                 let message = format!("{}; gave up after {:?}", error.message, self.patience);
-                return Err(Error::system(message)
-                    .help("run the same command again to finish; load.timeout sets how long to keep trying"));
+                return Err(Error::system(message).help(
+                    "run the same command again to finish; load.timeout sets how long to \
+                         keep trying",
+                ));
             }
             // The server ends idle sessions, so one fault is no news.
             let say = if tries == 1 { Progress::event } else { Progress::detail };

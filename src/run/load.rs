@@ -9,9 +9,9 @@ use super::rejects::{self, Rejects};
 use super::report::Status;
 use super::staging::Staging;
 use super::write::{Writing, Written};
-use super::{Phase, in_place};
+use super::{Phase, in_place, skew};
 use crate::error::{Error, Result};
-use crate::manifest::{ColumnFeed, Mode};
+use crate::manifest::{ColumnFeed, ColumnRule, Mode};
 use crate::source;
 use crate::target::Probe;
 
@@ -19,6 +19,24 @@ pub enum Ending {
     Done,
     /// The part that earlier runs wrote no longer fits the files, and it is safe to begin anew.
     MustStartOver,
+}
+
+/// A load that has passed its check.
+struct Load<'a> {
+    context: Context<'a>,
+    inputs: &'a [Input],
+    checked: &'a Checked<'a>,
+    allowance: u64,
+    is_collision_free: bool,
+    layer: usize,
+    /// Where its files start in the report.
+    first_report: usize,
+}
+
+enum Attempt {
+    /// With the rows that the server refused.
+    Written(Written, Box<Rejects>),
+    CannotSwap(&'static str),
 }
 
 impl Runner<'_> {
@@ -55,7 +73,7 @@ impl Runner<'_> {
             self.unreport(first_report);
             self.report_reading(context, inputs, &checked);
         }
-        super::skew::check(context, &mut self.link, inputs, &checked)?;
+        skew::check(context, &mut self.link, inputs, &checked)?;
         if context.options.dry_run && !context.options.print_sql {
             return self.report_dry_run(context, inputs, &checked, strategy);
         }
@@ -64,57 +82,72 @@ impl Runner<'_> {
             rejects::prepare_folder(context)?;
         }
         self.begin(context, inputs, &checked)?;
+        let load = Load {
+            context,
+            inputs,
+            checked: &checked,
+            allowance,
+            is_collision_free,
+            layer: layers.len(),
+            first_report,
+        };
         let (written, refused) = loop {
-            let table = &context.table().name;
-            let is_empty = self.link.retry(|session| session.is_empty(table))?;
-            if units.is_empty() && self.memory.files.is_empty() {
-                self.memory.state.began_empty = is_empty;
+            match self.attempt(&load, strategy)? {
+                Attempt::Written(written, refused) => break (written, refused),
+                Attempt::CannotSwap(obstacle) => strategy = Strategy::InPlace(obstacle.to_owned()),
             }
-            let plan = Plan::new(context, strategy, &checked, is_empty, self.ledger.is_kept())?;
-            self.report.plan = plan.describe(context, &checked);
-            context.progress.detail(self.report.plan.join(", "));
-            let staging = Staging::new(context, self.ledger);
-            let mut writing = Writing {
-                context,
-                ledger: self.ledger,
-                inputs,
-                checked: &checked,
-                plan: &plan,
-                table: if plan.strategy == Strategy::Staged { &staging.twin } else { table },
-                layer: layers.len(),
-                allowance,
-                is_collision_free: is_collision_free && plan.starts_empty && units.is_empty(),
-                written: Default::default(),
-                refused: Rejects::new(context, inputs.len()),
-            };
-            let outcome = self.write(&mut writing, &staging);
-            let Writing { written, refused, .. } = writing;
-            let written = written.into_inner();
-            if let Ok(Some(obstacle)) = outcome {
-                staging.clear(&mut self.link)?;
-                strategy = Strategy::InPlace(obstacle.to_owned());
-                plan::check_strategy(context, &strategy)?;
-                self.obstacle = Some(strategy.clone());
-                if units.is_empty() {
-                    continue;
-                }
+            plan::check_strategy(context, &strategy)?;
+            self.obstacle = Some(strategy.clone());
+            if !units.is_empty() {
+                // The rows that earlier runs staged were left out of this check.
                 self.unreport(first_report);
                 return Ok(Ending::MustStartOver);
             }
-            // Until it is swapped in or committed, a replacement has loaded nothing.
-            let is_visible =
-                context.options.writes() && (outcome.is_ok() || plan.strategy == Strategy::Direct);
-            self.report.rows_loaded += if is_visible { written.rows } else { 0 };
-            self.report_rejects(first_report, &refused);
-            if refused.count() > 0 || checked.rejects.count() > 0 {
-                self.report.bad_rows =
-                    rejects::show(context, inputs, &[&checked.rejects, &refused]);
-            }
-            outcome?;
-            break (written, refused);
         };
         self.finish(context, &checked, written, &refused, &units)?;
         Ok(Ending::Done)
+    }
+
+    /// Plans and writes the load by one strategy, and reports how far that got.
+    fn attempt(&mut self, load: &Load<'_>, strategy: Strategy) -> Result<Attempt> {
+        let Load { context, inputs, checked, allowance, layer, .. } = *load;
+        let (table, is_resumed) = (&context.table().name, !self.memory.units.is_empty());
+        let is_empty = self.link.retry(|session| session.is_empty(table))?;
+        if !is_resumed && self.memory.files.is_empty() {
+            self.memory.state.began_empty = is_empty;
+        }
+        let plan = Plan::new(context, strategy, checked, is_empty, self.ledger.is_kept())?;
+        self.report.plan = plan.describe(context, checked);
+        context.progress.detail(self.report.plan.join(", "));
+        let staging = Staging::new(context, self.ledger);
+        let mut writing = Writing {
+            context,
+            ledger: self.ledger,
+            inputs,
+            checked,
+            plan: &plan,
+            table: if plan.strategy == Strategy::Staged { &staging.twin } else { table },
+            layer,
+            allowance,
+            is_collision_free: load.is_collision_free && plan.starts_empty && !is_resumed,
+            written: Default::default(),
+            refused: Rejects::new(context, inputs.len()),
+        };
+        let outcome = self.write(&mut writing, &staging);
+        if let Ok(Some(obstacle)) = outcome {
+            staging.clear(&mut self.link)?;
+            return Ok(Attempt::CannotSwap(obstacle));
+        }
+        let (written, refused) = (writing.written.into_inner(), writing.refused);
+        // Until it is swapped in or committed, a replacement has loaded nothing.
+        if context.options.writes() && (outcome.is_ok() || plan.strategy == Strategy::Direct) {
+            self.report.rows_loaded += written.rows;
+        }
+        self.report_rejects(load.first_report, &refused);
+        if refused.count() > 0 || checked.rejects.count() > 0 {
+            self.report.bad_rows = rejects::show(context, inputs, &[&checked.rejects, &refused]);
+        }
+        outcome.map(|_| Attempt::Written(written, Box::new(refused)))
     }
 
     /// Records the load's files, and runs `load.before`.
@@ -128,7 +161,7 @@ impl Runner<'_> {
         if job.load.max_replica_lag.is_some() && context.options.writes() {
             context.database.retry(true, || context.database.target.replica_lag())?;
         }
-        let constant = |rule: &crate::manifest::ColumnRule| match &rule.feed {
+        let constant = |rule: &ColumnRule| match &rule.feed {
             Some(ColumnFeed::Constant(value)) => Some((rule.name.clone(), value.clone())),
             _ => None,
         };

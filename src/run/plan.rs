@@ -85,8 +85,14 @@ pub fn check_strategy(context: Context<'_>, strategy: &Strategy) -> Result<()> {
 }
 
 fn not_atomic(table: &str, obstacle: &str, limit: &str) -> Error {
-    Error::manifest(format!("{table} cannot be replaced at one stroke: there is no swap, since {obstacle}, and {limit}"))
-        .help("remove what prevents the swap, or empty the table in load.before and use load.mode = \"append\"")
+    Error::manifest(format!(
+        "{table} cannot be replaced at one stroke: there is no swap, since {obstacle}, and \
+         {limit}"
+    ))
+    .help(
+        "remove what prevents the swap, or empty the table in load.before and use \
+             load.mode = \"append\"",
+    )
 }
 
 fn way(context: Context<'_>) -> Result<Way> {

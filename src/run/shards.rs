@@ -14,7 +14,8 @@ pub fn check(context: Context<'_>) -> Result<()> {
     } else if load.mode != Mode::Append {
         (
             "this load.mode".to_owned(),
-            "only \"append\" can be divided: load a staging table in shards, and merge it afterwards",
+            "only \"append\" can be divided: load a staging table in shards, and merge it \
+             afterwards",
         )
     } else if load.method == Method::Server {
         ("this load.method".to_owned(), "the cluster divides the work itself")

@@ -76,7 +76,8 @@ impl Runner<'_> {
         let table = &context.table().name;
         if self.memory.units.iter().any(|unit| unit.in_doubt) {
             return Error::system(format!(
-                "a load into {table} was cut off, and without transactions or a key there is no telling which rows got in"
+                "a load into {table} was cut off, and without transactions or a key there is \
+                 no telling which rows got in"
             ))
             .help("empty the table and run again, or remove that load's rows and use --restart");
         }
@@ -128,8 +129,15 @@ fn repeated_keys(
         };
         let value = key.cells(row).map(String::from_utf8_lossy).collect::<Vec<_>>().join(", ");
         let refusal = Refusal {
-            reason: format!("duplicate key {value:?}: an earlier row of {} has it", inputs[first.file as usize].file.name),
-            help: Some("with load.mode = \"upsert\" the last such row wins, and with \"skip_existing\" the first".to_owned()),
+            reason: format!(
+                "duplicate key {value:?}: an earlier row of {} has it",
+                inputs[first.file as usize].file.name
+            ),
+            help: Some(
+                "with load.mode = \"upsert\" the last such row wins, and with \
+                 \"skip_existing\" the first"
+                    .to_owned(),
+            ),
             ..Refusal::default()
         };
         repeats.add([(origin, refusal)])

@@ -78,7 +78,11 @@ pub fn read(
             draft.unneeded(&label, "loadrun builds indexes last by itself");
         } else if place < load && ends(&["TRUNCATE TABLE", "TRUNCATE", "DELETE FROM"], &[]) {
             if is_in_loop || shares_table {
-                draft.refuse(&label, "it empties the table between loads; take it out, then set `load.mode` to `replace` if that is meant");
+                draft.refuse(
+                    &label,
+                    "it empties the table between loads; take it out, then set `load.mode` to \
+                     `replace` if that is meant",
+                );
             }
             draft.set(
                 "load.mode",
@@ -99,7 +103,11 @@ pub fn read(
         } else if starts(&["DROP TABLE IF EXISTS", "DROP TABLE"])
             .is_some_and(|mut sql| is_table(&mut sql))
         {
-            draft.refuse(&label, "it drops the table; write TRUNCATE instead, which becomes `load.mode = \"replace\"`");
+            draft.refuse(
+                &label,
+                "it drops the table; write TRUNCATE instead, which becomes `load.mode = \
+                 \"replace\"`",
+            );
         } else if starts(&["CREATE TABLE IF NOT EXISTS", "CREATE TABLE"])
             .is_some_and(|mut sql| is_table(&mut sql))
         {
@@ -118,7 +126,8 @@ pub fn read(
 
 /// The assignments of a `SET` statement.
 fn session(sql: &mut Cursor, precedes_load: bool, draft: &mut Draft) -> Reading<()> {
-    const UNKNOWN: &str = "it sets something that loadrun's sessions cannot take; take it out if the load can do without";
+    const UNKNOWN: &str = "it sets something that loadrun's sessions cannot take; take it out if the load can \
+         do without";
     loop {
         sql.eat_any(&["SESSION", "GLOBAL", "@@SESSION .", "@@GLOBAL ."]);
         let name = sql.name().filter(|_| sql.eat("=")).ok_or(UNKNOWN)?;

@@ -49,7 +49,8 @@ pub fn head(sql: &mut Cursor, draft: &mut Draft) -> Reading<Head> {
             );
         }
         Some(_) => {
-            let why = "The first row with a key wins. A bad value is a bad row, and is never adjusted to fit.";
+            let why = "The first row with a key wins. A bad value is a bad row, and is never \
+                 adjusted to fit.";
             draft.set("load.mode", "skip_existing", why);
         }
         // `skip_existing` would be closer, but it needs a key, which many such tables lack.

@@ -263,8 +263,14 @@ impl Ledger {
             match self.commit(session) {
                 Ok(()) => Ok(value),
                 Err(Fault::Disconnected(error)) if !self.is_kept() => Err(Fault::Fatal(
-                    Error::system(format!("{} during a commit, which may or may not have happened", error.message))
-                        .help("check the table before you run again: with load.ledger = false, loadrun cannot tell"),
+                    Error::system(format!(
+                        "{} during a commit, which may or may not have happened",
+                        error.message
+                    ))
+                    .help(
+                        "check the table before you run again: with load.ledger = false, \
+                             loadrun cannot tell",
+                    ),
                 )),
                 Err(fault @ Fault::Disconnected(_)) => {
                     unanswered = Some(value);

@@ -93,7 +93,8 @@ pub fn too_many(count: &str, allowance: u64) -> Error {
         _ => (format!(", and errors.max_rejects allows {allowance}"), "raise"),
     };
     Error::input(format!("{count}{limit}")).help(format!(
-        "mend the input and run again, or {advice} errors.max_rejects to load the good rows and set the bad aside"
+        "mend the input and run again, or {advice} errors.max_rejects to load the good rows \
+         and set the bad aside"
     ))
 }
 

@@ -144,8 +144,13 @@ impl Importer<'_, '_> {
             && runner.link.retry(|session| session.is_empty(table))?
         {
             if !sorted.new.is_empty() && !sorted.old.is_empty() {
-                return Err(Error::input(format!("{table} has lost the rows that were loaded, and there are both old and new files")).help(
-                    "to load them all, use --restart; if others empty the table between runs, set load.drained = true",
+                return Err(Error::input(format!(
+                    "{table} has lost the rows that were loaded, and there are both old and \
+                     new files"
+                ))
+                .help(
+                    "to load them all, use --restart; if others empty the table between runs, \
+                     set load.drained = true",
                 ));
             }
             context.progress.event(format!("{table} is empty, so all files count as new"));

@@ -13,7 +13,8 @@ impl Importer<'_, '_> {
         let table = &self.context.table().name;
         if batches.iter().any(|(_, offer)| offer.recovery != Recovery::Rollback) {
             return Err(Error::manifest(format!(
-                "{table} cannot be replaced at one stroke: there is no swap, and no transaction covers the import"
+                "{table} cannot be replaced at one stroke: there is no swap, and no \
+                 transaction covers the import"
             ))
             .help("leave load.method out"));
         }

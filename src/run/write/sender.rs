@@ -146,8 +146,14 @@ impl<'a> Sender<'a> {
 
     fn beyond_undoing(&self, reason: &str) -> Error {
         let table = self.writing.table;
-        Error::input(format!("the server refused or changed a row, and {table} has no transactions to undo that: {reason}"))
-            .help("check the table; an engine with transactions, such as InnoDB, lets loadrun set such rows aside")
+        Error::input(format!(
+            "the server refused or changed a row, and {table} has no transactions to undo \
+             that: {reason}"
+        ))
+        .help(
+            "check the table; an engine with transactions, such as InnoDB, lets loadrun \
+                 set such rows aside",
+        )
     }
 
     /// A refusal comes back only if the unit must start again with more care.

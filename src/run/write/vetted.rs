@@ -220,11 +220,13 @@ impl Writing<'_> {
         let help = match self.context.job.load.mode {
             Mode::Replace => "run the same command again; the table has its old rows",
             _ => {
-                "empty the table and run again, or remove this load's rows and use --restart. A primary key lets loadrun go on by itself"
+                "empty the table and run again, or remove this load's rows and use --restart. \
+                 A primary key lets loadrun go on by itself"
             }
         };
         Error::system(format!(
-            "{error} during a write, and without transactions or a key there is no telling which rows got in"
+            "{error} during a write, and without transactions or a key there is no telling \
+             which rows got in"
         ))
         .help(help)
     }

@@ -35,8 +35,11 @@ impl Replicas {
         if self.replicas.is_empty() {
             let found = discover(&mut source.connect()?).map_err(|error| source.classify(error))?;
             *self = Self::new(&found.ok_or_else(|| {
-                Error::manifest("load.max_replica_lag is set, but the server does not say where its replicas are")
-                    .help("list them in load.replicas, as \"host:port\"")
+                Error::manifest(
+                    "load.max_replica_lag is set, but the server does not say where its \
+                     replicas are",
+                )
+                .help("list them in load.replicas, as \"host:port\"")
             })?);
         }
         let mut worst = Some(0);

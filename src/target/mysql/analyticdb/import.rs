@@ -113,9 +113,13 @@ impl AnalyticSession {
             ))?)?;
             if held > 0 {
                 return Err(Error::input(format!(
-                    "duplicate key: {held} of the {rows} rows of {name} have one that is in {table} already"
+                    "duplicate key: {held} of the {rows} rows of {name} have one that is in \
+                     {table} already"
                 ))
-                .help("nothing of it was written; load.mode = \"upsert\" or \"skip_existing\" takes such rows")
+                .help(
+                    "nothing of it was written; load.mode = \"upsert\" or \"skip_existing\" \
+                     takes such rows",
+                )
                 .into());
             }
         }
@@ -256,7 +260,10 @@ impl Remote for AnalyticSession {
         ))?;
         let is_elastic = jobs.iter().any(|job| field(job, "job_type").as_deref() == Some(ELASTIC));
         Ok((!is_elastic).then(|| {
-            format!("job {id} did not run as an elastic import: check the cluster's version and server.elastic_group")
+            format!(
+                "job {id} did not run as an elastic import: check the cluster's version and \
+                 server.elastic_group"
+            )
         }))
     }
 
