@@ -111,6 +111,9 @@ fn repeated_keys(
         return Ok((repeats, false));
     }
     let mut is_collision_free = table.unique_keys.len() == 1 && !checked.has_foreign_keys;
+    if checked.keys_rise {
+        return Ok((repeats, is_collision_free));
+    }
     let (mut last_position, mut last_row) = (Vec::new(), Vec::new());
     input::each_row(context, inputs, checked, &mut |position, row| {
         if last_position.is_empty() || !position.shares_key_with(position.with(&last_position)) {

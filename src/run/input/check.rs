@@ -1,11 +1,13 @@
 //! Checks every row before the first is written, and sorts the good ones on the way.
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use super::ancestry::Ancestry;
+use super::ascent::Ascent;
 use super::fingerprint::Fingerprint;
 use super::layouts::{check_layouts, merges_by_key};
 use super::resume::{History, Resume};
@@ -51,6 +53,8 @@ pub struct Checked<'a> {
     pub bytes: u64,
     /// Some keys may be equal though their bytes are not.
     pub has_foreign_keys: bool,
+    /// The rows came in key order, and no key twice.
+    pub keys_rise: bool,
     /// Reading stopped at too many bad rows.
     pub is_partial: bool,
     /// The rows that earlier runs of this load committed have changed since.
@@ -76,6 +80,7 @@ struct Totals {
     has_foreign_keys: bool,
     /// The start of each split, and the memory that its rows take.
     splits: Vec<(Origin, u64)>,
+    ascents: BTreeMap<Origin, Ascent>,
     /// Why the sorter could not go on.
     sort_failure: Option<std::io::Error>,
 }
@@ -182,6 +187,7 @@ fn read<'a>(
         rows: totals.rows,
         bytes: totals.bytes,
         has_foreign_keys: totals.has_foreign_keys,
+        keys_rise: Ascent::holds_through(totals.ascents.values()),
         is_partial,
         is_edited: false,
     };
@@ -207,7 +213,8 @@ impl Reading<'_> {
     ) -> Result<ControlFlow<()>> {
         let mut sieve = Sieve::new(self.context, self.inputs, self.settled, &self.resume, file);
         let (start, until) = (file.origin(split.start()), self.inputs[file.index as usize].until);
-        let (mut fingerprint, mut refusals) = (Fingerprint::default(), Vec::new());
+        let (mut fingerprint, mut ascent) = (Fingerprint::default(), Ascent::default());
+        let mut refusals = Vec::new();
         let (mut records, mut rows, mut bytes, mut memory, mut is_foreign) = (0, 0, 0, 0, false);
         split.for_each(&mut |record| {
             if record.offset < until {
@@ -219,6 +226,7 @@ impl Reading<'_> {
                 Sifted::Passed | Sifted::Committed(_) => {}
                 Sifted::Due(fit) => {
                     is_foreign |= fit == KeyFit::Foreign;
+                    ascent.add(&sieve.position);
                     rows += 1;
                     bytes += sieve.row.len() as u64;
                     memory += batch.push(&sieve.position, &sieve.row) as u64;
@@ -239,6 +247,7 @@ impl Reading<'_> {
         totals.rows += rows;
         totals.bytes += bytes;
         totals.has_foreign_keys |= is_foreign;
+        totals.ascents.insert(start, ascent);
         totals.splits.push((start, memory));
         Ok(if self.is_hopeless() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     }
@@ -254,7 +263,8 @@ impl Reading<'_> {
 
     fn is_hopeless(&self) -> bool {
         let limit = self.context.job.errors.max_rejects;
-        matches!(limit, RejectLimit::Rows(limit) if self.rejects.count() > limit.saturating_add(EXTRA_REJECTS))
+        let count = self.rejects.count().saturating_sub(EXTRA_REJECTS);
+        matches!(limit, RejectLimit::Rows(limit) if count > limit)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Reads the load's files on all cores, checks every row, and puts the rows in order.
 
 mod ancestry;
+mod ascent;
 mod check;
 mod fingerprint;
 mod layouts;

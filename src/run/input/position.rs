@@ -16,7 +16,7 @@ use crate::run::ledger::{Order, Origin};
 use crate::sort::{KeyEncoder, KeyFit};
 use crate::table::Table;
 
-const ORIGIN: usize = 12;
+pub const ORIGIN: usize = 12;
 const KEYED: u8 = 0;
 const UNKEYED: u8 = 1;
 

@@ -47,7 +47,9 @@ pub fn stragglers(
     let rows = pass.run(|rows: &mut Vec<(Origin, Vec<u8>)>, file, split| {
         let mut sieve = Sieve::new(context, inputs, settled, &resume, file);
         split.for_each(&mut |record| {
-            if matches!(sieve.sift(record), Sifted::Committed(unit) if doubtful.binary_search(&unit).is_ok()) {
+            if let Sifted::Committed(unit) = sieve.sift(record)
+                && doubtful.binary_search(&unit).is_ok()
+            {
                 size.fetch_add(sieve.row.len() + 64, Ordering::Relaxed);
                 rows.push((file.origin(record.offset), sieve.row.clone()));
             }

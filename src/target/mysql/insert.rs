@@ -193,7 +193,8 @@ impl MySqlSession {
         let first = parts[0].column;
         let mut updated = vec![first];
         if let Conflict::Update { .. } = conflict {
-            // An empty auto-increment cell must not renumber the row, nor does a number as a key change.
+            // An empty auto-increment cell must not renumber the row. Of the key, only text can
+            // change, as in its letter case.
             let changes = |column: &usize| {
                 let in_key = parts.iter().any(|part| part.column == *column);
                 let has_spellings = matches!(
