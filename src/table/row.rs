@@ -8,7 +8,7 @@
 //!
 //! | type | cell |
 //! |---|---|
-//! | integer, BIT, YEAR | decimal digits, no leading zeros or plus |
+//! | integer, BIT, YEAR | decimal digits, no leading zeros or plus; the zero year is `0000` |
 //! | DECIMAL | as an integer, then exactly `scale` digits after a point; never a negative zero |
 //! | FLOAT, DOUBLE | digits that the server reads as exactly the nearest value |
 //! | text, ENUM, SET | UTF-8; CHAR without trailing spaces; members as declared, in their order |
