@@ -32,6 +32,11 @@ impl Options {
     pub(super) fn writes(&self) -> bool {
         !self.dry_run && !self.print_sql
     }
+
+    /// No statement is run, and none is printed either.
+    pub(super) fn only_checks(&self) -> bool {
+        self.dry_run && !self.print_sql
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -6,14 +6,11 @@
 use super::context::temp_error;
 use super::input::{each_row, key_for};
 use super::ledger::Origin;
-use super::plan::Strategy;
+use super::plan::{Obstacle, Strategy};
 use super::write::Writing;
 use crate::error::{Error, Result};
 use crate::sort::{Batch, KeyEncoder, Sorted};
 use crate::target::{Conflict, Destination, Outcome, Session};
-
-/// Why a swap was undone.
-pub const UNSEEN_REFERRER: &str = "a table that this account cannot see refers to it";
 
 const KEYS_PER_STATEMENT: usize = 200;
 const MEMORY: usize = 16 << 20;
@@ -60,7 +57,7 @@ fn try_removals(writing: &Writing<'_>, session: &mut dyn Session) -> Outcome<Opt
         columns: &columns,
         conflict: Conflict::Refuse,
     };
-    let is_known = writing.plan.strategy == Strategy::InPlace(UNSEEN_REFERRER.to_owned());
+    let is_known = writing.plan.strategy == Strategy::InPlace(Obstacle::UnseenReferrer);
 
     let mut cursor = Sorted::joint_cursor(&sides).map_err(temp_error)?;
     let (mut last_given, mut removed) = (Vec::new(), Vec::new());
@@ -73,7 +70,8 @@ fn try_removals(writing: &Writing<'_>, session: &mut dyn Session) -> Outcome<Opt
         cursor.advance().map_err(temp_error)?;
         if is_known && !removed.is_empty() {
             // The server would not object to a deletion that cascades.
-            return Ok(Some(format!("the input lacks some of its rows, and {UNSEEN_REFERRER}")));
+            let obstacle = Obstacle::UnseenReferrer;
+            return Ok(Some(format!("the input lacks some of its rows, and {obstacle}")));
         }
         if removed.len() == KEYS_PER_STATEMENT || cursor.peek().is_none() && !removed.is_empty() {
             let rows: Vec<_> = removed.iter().map(Vec::as_slice).collect();

@@ -4,7 +4,7 @@ use super::context::Context;
 use super::input::{self, Checked, Goal, Input};
 use super::job::Runner;
 use super::ledger::{self, Changes, Finished, LoadRecord, Planned};
-use super::plan::{self, Plan, Strategy};
+use super::plan::{self, Obstacle, Plan, Strategy};
 use super::rejects::{self, Rejects};
 use super::report::Status;
 use super::staging::Staging;
@@ -36,7 +36,7 @@ struct Load<'a> {
 enum Attempt {
     /// With the rows that the server refused.
     Written(Written, Box<Rejects>),
-    CannotSwap(&'static str),
+    CannotSwap(Obstacle),
 }
 
 impl Runner<'_> {
@@ -53,7 +53,7 @@ impl Runner<'_> {
         let layers =
             self.memory.state.load.as_ref().map(|load| load.layers.clone()).unwrap_or_default();
         let units = self.memory.units.clone();
-        let keeps_rows = !context.options.dry_run || context.options.print_sql;
+        let keeps_rows = !context.options.only_checks();
         let mut checked = input::check(
             context,
             &mut self.link,
@@ -74,7 +74,7 @@ impl Runner<'_> {
             self.report_reading(context, inputs, &checked);
         }
         skew::check(context, &mut self.link, inputs, &checked)?;
-        if context.options.dry_run && !context.options.print_sql {
+        if context.options.only_checks() {
             return self.report_dry_run(context, inputs, &checked, strategy);
         }
 
@@ -94,7 +94,7 @@ impl Runner<'_> {
         let (written, refused) = loop {
             match self.attempt(&load, strategy)? {
                 Attempt::Written(written, refused) => break (written, refused),
-                Attempt::CannotSwap(obstacle) => strategy = Strategy::InPlace(obstacle.to_owned()),
+                Attempt::CannotSwap(obstacle) => strategy = Strategy::InPlace(obstacle),
             }
             plan::check_strategy(context, &strategy)?;
             self.obstacle = Some(strategy.clone());
@@ -204,7 +204,7 @@ impl Runner<'_> {
         &mut self,
         writing: &mut Writing<'_>,
         staging: &Staging<'_>,
-    ) -> Result<Option<&'static str>> {
+    ) -> Result<Option<Obstacle>> {
         let (context, plan) = (writing.context, writing.plan);
         let load = self.memory.state.load.as_ref().map(|load| load.id.clone()).unwrap_or_default();
         let write_rejects = |writing: &Writing<'_>| match context.options.writes() {
@@ -226,12 +226,12 @@ impl Runner<'_> {
                 if self.memory.units.is_empty()
                     && !staging.create(&mut self.link, &plan.deferred)?
                 {
-                    return Ok(Some("the server cannot copy its whole definition"));
+                    return Ok(Some(Obstacle::NoTwin));
                 }
                 writing.in_units(&mut self.link)?;
                 let folder = write_rejects(writing)?;
                 if !staging.swap_in(&mut self.link, &plan.deferred)? {
-                    return Ok(Some(in_place::UNSEEN_REFERRER));
+                    return Ok(Some(Obstacle::UnseenReferrer));
                 }
                 folder
             }

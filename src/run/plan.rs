@@ -24,8 +24,23 @@ pub enum Strategy {
     Direct,
     /// Units fill a twin of the table, which then takes its place.
     Staged,
-    /// One transaction deletes the old rows and inserts the new. Says why there is no swap.
-    InPlace(String),
+    /// One transaction deletes the old rows and inserts the new.
+    InPlace(Obstacle),
+}
+
+/// Why there is no swap.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Obstacle {
+    #[error("load.swap is false")]
+    Unwanted,
+    /// In the database's own words.
+    #[error("{0}")]
+    Foreseen(String),
+    #[error("the server cannot copy its whole definition")]
+    NoTwin,
+    /// A swap was undone for this.
+    #[error("a table that this account cannot see refers to it")]
+    UnseenReferrer,
 }
 
 pub struct Plan {
@@ -44,10 +59,10 @@ pub struct Plan {
 pub fn strategy(context: Context<'_>, link: &mut Link<'_>) -> Result<Strategy> {
     let (load, description) = (&context.job.load, context.description);
     let strategy = match load.mode {
-        Mode::Replace if !load.swap => Strategy::InPlace("load.swap is false".to_owned()),
+        Mode::Replace if !load.swap => Strategy::InPlace(Obstacle::Unwanted),
         Mode::Replace => link
             .retry(|session| session.swap_obstacle(description))?
-            .map_or(Strategy::Staged, Strategy::InPlace),
+            .map_or(Strategy::Staged, |reason| Strategy::InPlace(Obstacle::Foreseen(reason))),
         _ => Strategy::Direct,
     };
     way(context)?;
@@ -84,7 +99,7 @@ pub fn check_strategy(context: Context<'_>, strategy: &Strategy) -> Result<()> {
     Ok(())
 }
 
-fn not_atomic(table: &str, obstacle: &str, limit: &str) -> Error {
+fn not_atomic(table: &str, obstacle: &Obstacle, limit: &str) -> Error {
     Error::manifest(format!(
         "{table} cannot be replaced at one stroke: there is no swap, since {obstacle}, and \
          {limit}"
@@ -98,7 +113,7 @@ fn not_atomic(table: &str, obstacle: &str, limit: &str) -> Error {
 fn way(context: Context<'_>) -> Result<Way> {
     match (context.job.load.method, &context.database.target.server().bulk) {
         (Method::Insert | Method::Server, _) | (Method::Auto, Err(_)) => Ok(Way::Insert),
-        (Method::Direct, Ok(name)) if *name != crate::target::DIRECT_LOAD => {
+        (Method::Direct, Ok(bulk)) if !bulk.is_direct => {
             Err(Error::manifest("load.method cannot be used: this database has no direct load")
                 .help("leave load.method out"))
         }
@@ -146,7 +161,7 @@ impl Plan {
         let listable = server.max_statement_bytes / 32;
         let mut unit_rows =
             load.batch_rows.unwrap_or(MAX_UNIT_ROWS).min(listable).min(most_rows as usize);
-        if load.method == Method::Direct {
+        if server.loads_directly() {
             // Each unit becomes a storage file, at a fixed cost.
             unit_bytes = in_memory.max(unit_bytes);
             unit_rows = load.batch_rows.unwrap_or(usize::MAX).min(listable);
@@ -197,7 +212,7 @@ impl Plan {
         let statement = server.bulk.as_ref().ok().filter(|_| self.way == Way::Bulk && !merges);
         let mut steps = vec![format!(
             "{} on {}",
-            statement.unwrap_or(&"INSERT"),
+            statement.map_or("INSERT", |bulk| bulk.name),
             counted(self.writers as u64, "connection")
         )];
         let spilled = checked.sorted.as_ref().map_or(0, |sorted| sorted.bytes_on_disk);

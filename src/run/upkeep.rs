@@ -29,7 +29,7 @@ impl Runner<'_> {
 
     pub fn build_indexes(&mut self) -> Result<()> {
         let (indexes, table) = (&self.memory.state.dropped_indexes, &self.context.table().name);
-        if indexes.is_empty() || self.context.options.dry_run && !self.context.options.print_sql {
+        if indexes.is_empty() || self.context.options.only_checks() {
             return Ok(());
         }
         self.context.progress.enter(Phase::Indexing, 0);
@@ -49,7 +49,7 @@ impl Runner<'_> {
     pub fn settle_debts(&mut self) -> Result<()> {
         self.build_indexes()?;
         let Context { job, options, description, .. } = self.context;
-        if !self.memory.state.after_is_due || options.dry_run && !options.print_sql {
+        if !self.memory.state.after_is_due || options.only_checks() {
             return Ok(());
         }
         self.run_hook("load.after", &job.load.after, |state, session| {

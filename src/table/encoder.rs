@@ -1,7 +1,7 @@
 //! A record becomes a row.
 
 use super::readings::Finding;
-use super::value::{Converter, Fault, Outcome, Shortcut};
+use super::value::{Converter, Fault, Shortcut};
 use super::{Evidence, Feed, FieldKind, Mapping, Readings, Record, Refusal, Table, column_rules};
 use crate::error::{Blame, Error, Result};
 use crate::manifest::{ColumnRule, Job};
@@ -10,14 +10,10 @@ use crate::manifest::{ColumnRule, Job};
 #[derive(Debug)]
 pub struct RowEncoder {
     cells: Vec<Cell>,
-    /// A constant stands for its column's default.
-    has_default: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Encoded {
-    /// A cell is [`DEFAULT`](super::row::DEFAULT).
-    pub has_default: bool,
     /// A value has two readings, so the row must be encoded again once they are settled.
     pub undecided: bool,
 }
@@ -37,7 +33,7 @@ impl RowEncoder {
         delimiter: Option<&[u8]>,
         readings: &Readings,
     ) -> Result<Self> {
-        let mut encoder = Self { cells: Vec::new(), has_default: false };
+        let mut cells = Vec::new();
         let (rules, no_rule) = (column_rules(table, job), ColumnRule::default());
         for &(column, ref feed) in &mapping.feeds {
             let (rule, settled) = (rules[column].unwrap_or(&no_rule), readings.of(column));
@@ -48,25 +44,20 @@ impl RowEncoder {
                     let shortcut = Shortcut::new(&converter);
                     Cell::Field { field, column, shortcut, converter: Box::new(converter) }
                 }
-                Feed::Constant(text) => encoder.fixed(converter, text, Blame::Manifest, "value")?,
-                Feed::Path(text) => encoder.fixed(converter, text, Blame::Input, "from_path")?,
+                Feed::Constant(text) => Self::fixed(converter, text, Blame::Manifest, "value")?,
+                Feed::Path(text) => Self::fixed(converter, text, Blame::Input, "from_path")?,
             };
-            encoder.cells.push(cell);
+            cells.push(cell);
         }
-        Ok(encoder)
+        Ok(Self { cells })
     }
 
-    fn fixed(&mut self, converter: Converter, text: &str, blame: Blame, key: &str) -> Result<Cell> {
+    fn fixed(converter: Converter, text: &str, blame: Blame, key: &str) -> Result<Cell> {
         let mut cell = Vec::new();
         let (converter, kind) = converter.for_constant(text);
         let fault = match converter.convert(text.as_bytes(), kind, &mut cell) {
-            Ok(Outcome::Value(Finding::Undecided(reading))) => {
-                Fault::reading(reading.doubt(), reading)
-            }
-            Ok(outcome) => {
-                self.has_default |= outcome == Outcome::Default;
-                return Ok(Cell::Fixed(cell));
-            }
+            Ok(Finding::Undecided(reading)) => Fault::reading(reading.doubt(), reading),
+            Ok(_) => return Ok(Cell::Fixed(cell)),
             Err(fault) => fault,
         };
         let name = &converter.column.name;
@@ -86,7 +77,7 @@ impl RowEncoder {
             return Err(Box::new(flaw.clone()));
         }
         let start = row.len();
-        let mut encoded = Encoded { has_default: self.has_default, undecided: false };
+        let mut encoded = Encoded::default();
         for cell in &self.cells {
             match cell {
                 Cell::Fixed(cell) => row.extend_from_slice(cell),
@@ -132,8 +123,7 @@ fn convert(
         _ => record.bytes(record.fields[field]),
     };
     match converter.convert(value, kind, row) {
-        Ok(Outcome::Default) => encoded.has_default = true,
-        Ok(Outcome::Value(finding)) => {
+        Ok(finding) => {
             encoded.undecided |= matches!(finding, Finding::Undecided(_));
             evidence.note(finding, column, (record.offset, field), value);
         }

@@ -6,9 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::table::Table;
 
-/// The [`Server::bulk`] statement that writes storage files without passing through memory or log.
-pub const DIRECT_LOAD: &str = "direct load";
-
 #[derive(Clone, Debug)]
 pub struct Server {
     /// Such as `MySQL 8.4.2`.
@@ -18,14 +15,27 @@ pub struct Server {
     pub round_trip: Duration,
     /// How many more connections this account can open.
     pub spare_connections: usize,
-    /// The name of the statement that streams rows, or why it cannot be used.
-    pub bulk: Result<&'static str, String>,
+    /// The statement that streams this job's rows, or why there is none.
+    pub bulk: Result<Bulk, String>,
     pub max_statement_bytes: usize,
     /// What a cluster allows in one transaction.
     pub max_transaction_bytes: Option<u64>,
     pub max_transaction_rows: Option<u64>,
     /// Settings that slow a load of at least so many bytes, and what to change.
     pub advice: Vec<(u64, String)>,
+}
+
+impl Server {
+    pub fn loads_directly(&self) -> bool {
+        self.bulk.as_ref().is_ok_and(|bulk| bulk.is_direct)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Bulk {
+    pub name: &'static str,
+    /// It writes storage files without passing through memory or log.
+    pub is_direct: bool,
 }
 
 #[derive(Clone, Debug)]

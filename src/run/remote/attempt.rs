@@ -293,10 +293,7 @@ impl<'r, 'a> Importer<'r, 'a> {
     pub fn tidy_up(&mut self, error: Option<&Error>) -> Result<()> {
         let Context { options, database, .. } = self.context;
         let blame = error.map(|error| error.blame);
-        if options.dry_run && !options.print_sql
-            || blame == Some(Blame::Busy)
-            || database.has_given_up()
-        {
+        if options.only_checks() || blame == Some(Blame::Busy) || database.has_given_up() {
             return Ok(());
         }
         let heeded_stop = std::mem::replace(&mut self.runner.link.ignores_stop, true);

@@ -103,7 +103,7 @@ impl Importer<'_, '_> {
         if batches.is_empty() && !replaces && self.runner.memory.state.import.is_none() {
             return Ok(());
         }
-        if context.options.dry_run && !context.options.print_sql {
+        if context.options.only_checks() {
             for source in batches.iter().flat_map(|(batch, _)| &batch.sources) {
                 self.runner.report.files.push(source.report(FileStatus::New));
             }

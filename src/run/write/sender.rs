@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::pool::Writing;
 use super::unit::Unit;
 use crate::error::Error;
-use crate::manifest::{Method, Mode};
+use crate::manifest::Mode;
 use crate::run::context::Context;
 use crate::run::input::{Checked, key_for};
 use crate::run::ledger::Origin;
@@ -91,7 +91,7 @@ impl<'a> Sender<'a> {
         // A direct load counts the rows that it leaves out, and is far too slow for single ones.
         let may_collide = !description.table.unique_keys.is_empty()
             && !writing.is_collision_free
-            && context.job.load.method != Method::Direct;
+            && !context.database.target.server().loads_directly();
         Self {
             writing,
             one_by_one: description.refuses_midway || !description.transactional && may_collide,

@@ -7,7 +7,7 @@ use proptest::test_runner::RngSeed;
 use super::*;
 use crate::manifest::DecimalMark;
 use crate::table::readings::{Finding, Reading};
-use crate::table::value::{Converter, Outcome};
+use crate::table::value::Converter;
 
 const DATE: &str = "(0000|1970|2024|2037|2038|9999)-(0[0-9]|1[0-3])-([0-3][0-9])";
 
@@ -110,7 +110,7 @@ proptest! {
         let converter = Converter::new(table, &table.columns[0], rule, job, delimiter, None).unwrap();
         let mut cell = Vec::new();
         let outcome = converter.convert(value.as_bytes(), kind, &mut cell).ok();
-        if let Some(Outcome::Value(finding)) = outcome {
+        if let Some(finding) = outcome {
             expected_evidence.note(finding, 0, (offset, 0), value.as_bytes());
         }
 

@@ -40,8 +40,8 @@ fn a_missing_value_takes_what_the_column_offers() {
     Load::of(INT).with(defaulted).given_as(FieldKind::Null).reads(&[("", r"\N")]);
     Load::of(INT).given_as(FieldKind::Absent).reads(&[("", r"\N")]);
     for load in [not_null(varchar()), Load::of(INT).given_as(FieldKind::Absent)] {
-        let (row, encoded) = load.with(defaulted).row(0, &[""], &mut Evidence::default()).unwrap();
-        assert_eq!((row.as_str(), encoded.has_default), (r"\D", true));
+        let (row, _) = load.with(defaulted).row(0, &[""], &mut Evidence::default()).unwrap();
+        assert_eq!(row, r"\D");
     }
 }
 

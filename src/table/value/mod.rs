@@ -64,12 +64,6 @@ enum Family {
     Native,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Outcome {
-    Value(Finding),
-    Default,
-}
-
 /// What is known of a column's decimal mark or date order before its values are read.
 #[derive(Clone, Copy, Debug)]
 struct Known {
@@ -170,7 +164,7 @@ impl Converter {
         value: &[u8],
         kind: FieldKind,
         out: &mut Vec<u8>,
-    ) -> Result<Outcome, Fault> {
+    ) -> Result<Finding, Fault> {
         if kind == FieldKind::Bare && self.empty.as_ref().is_some_and(|it| it.as_bytes() == value) {
             return self.convert(b"", FieldKind::Quoted, out);
         }
@@ -183,7 +177,7 @@ impl Converter {
         if let (Family::Uuid, FieldKind::Bytes, Ok(bytes)) = (&self.family, kind, value.try_into())
         {
             address::write_uuid(bytes, out);
-            return Ok(Outcome::Value(Finding::Nothing));
+            return Ok(Finding::Nothing);
         }
         let is_scalar = self.family.is_scalar();
         let value = match self.trim || is_scalar {
@@ -201,7 +195,7 @@ impl Converter {
         if self.empty_is_null && value.is_empty() && lists_empty() {
             return self.nothing(kind, out);
         }
-        self.write(&value, kind == FieldKind::Typed, out).map(Outcome::Value)
+        self.write(&value, kind == FieldKind::Typed, out)
     }
 
     fn write(&self, value: &[u8], typed: bool, out: &mut Vec<u8>) -> Result<Finding, Fault> {
@@ -273,13 +267,11 @@ impl Converter {
     }
 
     /// The cell for a field that holds no value.
-    fn nothing(&self, kind: FieldKind, out: &mut Vec<u8>) -> Result<Outcome, Fault> {
+    fn nothing(&self, kind: FieldKind, out: &mut Vec<u8>) -> Result<Finding, Fault> {
         let Column { nullable, has_default, auto_increment, .. } = self.column;
         if has_default && !auto_increment && (!nullable || kind == FieldKind::Absent) {
             out.extend_from_slice(row::DEFAULT);
-            return Ok(Outcome::Default);
-        }
-        if nullable || auto_increment {
+        } else if nullable || auto_increment {
             out.extend_from_slice(row::NULL);
         } else if self.family.is_scalar()
             || matches!(self.family, Family::Native)
@@ -287,7 +279,7 @@ impl Converter {
         {
             return Err(Fault::new("is no value, and the column is NOT NULL without a default"));
         }
-        Ok(Outcome::Value(Finding::Nothing))
+        Ok(Finding::Nothing)
     }
 }
 

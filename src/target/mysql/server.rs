@@ -9,7 +9,7 @@ use mysql::prelude::Queryable;
 use super::classify::Passing;
 use super::oceanbase::{self, Stream};
 use crate::manifest::{Address, Job};
-use crate::target::Server;
+use crate::target::{Bulk, Server};
 
 /// How the servers of this protocol differ.
 #[derive(Clone, Copy, Debug)]
@@ -114,7 +114,7 @@ pub fn survey(connection: &mut Conn, job: &Job) -> mysql::Result<(Server, Dialec
         round_trip,
         spare_connections: free.min(own) as usize,
         bulk: match text("local_infile") {
-            "ON" => Ok("LOAD DATA"),
+            "ON" => Ok(Bulk { name: "LOAD DATA", is_direct: false }),
             _ => Err("the server has local_infile off".to_owned()),
         },
         max_statement_bytes: limit("max_allowed_packet").unwrap_or(1 << 20) as usize,

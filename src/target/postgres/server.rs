@@ -9,7 +9,7 @@ use super::dws::{self, Dws};
 use super::sql;
 use super::wire::{Connection, Failure};
 use crate::manifest::Address;
-use crate::target::Server;
+use crate::target::{Bulk, Server};
 
 /// How the servers of this protocol differ.
 #[derive(Clone, Debug)]
@@ -94,7 +94,7 @@ pub fn survey(
         local: address.is_local() && round_trip.as_millis() < 2,
         round_trip,
         spare_connections: free.min(own) as usize,
-        bulk: Ok("COPY"),
+        bulk: Ok(Bulk { name: "COPY", is_direct: false }),
         max_statement_bytes: 1 << 30,
         max_transaction_bytes: None,
         max_transaction_rows: None,

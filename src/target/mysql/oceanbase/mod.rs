@@ -16,7 +16,7 @@ use super::server::Dialect;
 use super::sql;
 use crate::error::Error;
 use crate::manifest::{Job, Method};
-use crate::target::{DIRECT_LOAD, Server};
+use crate::target::{Bulk, Server};
 
 /// The stock limits end a statement after 10 s. These are the longest, in microseconds.
 const SETTINGS: &str = "ob_query_timeout = 3216672000000000, ob_trx_timeout = 3216672000000000, \
@@ -95,7 +95,7 @@ fn answer<T: mysql::prelude::FromRow>(
 }
 
 /// A server without direct load takes its hint for a comment.
-fn direct_load(connection: &mut Conn) -> mysql::Result<Result<&'static str, String>> {
+fn direct_load(connection: &mut Conn) -> mysql::Result<Result<Bulk, String>> {
     let mut parameter = |name: &str| -> mysql::Result<_> {
         let row = answer::<mysql::Row>(connection, &format!("SHOW PARAMETERS LIKE '{name}'"))?;
         Ok(row.and_then(|row| super::describe::field(&row, "value")))
@@ -107,7 +107,7 @@ fn direct_load(connection: &mut Conn) -> mysql::Result<Result<&'static str, Stri
     {
         Err("the server has _ob_enable_direct_load off".to_owned())
     } else {
-        Ok(DIRECT_LOAD)
+        Ok(Bulk { name: "direct load", is_direct: true })
     })
 }
 
