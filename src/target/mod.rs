@@ -15,7 +15,8 @@ mod session;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::Duration;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
 pub use abilities::*;
 pub use fault::{Fault, Outcome};
@@ -55,6 +56,7 @@ pub const SEATS: usize = 257;
 /// Receives the statements that a rehearsal would have run.
 pub type Printer = Arc<dyn Fn(&str) + Send + Sync>;
 
+#[derive(Clone)]
 pub struct Options {
     /// When set, statements that are safe to abandon are cancelled.
     pub stop: Arc<AtomicBool>,
@@ -62,9 +64,20 @@ pub struct Options {
     pub printer: Option<Printer>,
 }
 
+/// Enough to ride out a dropped connection, and still report a wrong address at once.
+const FIRST_PAUSES: [Duration; 2] = [Duration::from_millis(20), Duration::from_millis(200)];
+
 pub fn connect(job: &Job, options: Options) -> Outcome<Box<dyn Target>> {
-    Ok(match job.target.protocol {
-        Protocol::Mysql => mysql::connect(job, options)?,
-        Protocol::Postgres => Box::new(postgres::Postgres::connect(job, options)?),
-    })
+    let attempt = || match job.target.protocol {
+        Protocol::Mysql => mysql::connect(job, options.clone()),
+        Protocol::Postgres => Ok(Box::new(postgres::Postgres::connect(job, options.clone())?) as _),
+    };
+    let start = Instant::now();
+    for pause in FIRST_PAUSES {
+        match attempt() {
+            Err(Fault::Disconnected(_)) if start.elapsed() < account::silence(job) => sleep(pause),
+            outcome => return outcome,
+        }
+    }
+    attempt()
 }

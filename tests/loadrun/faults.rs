@@ -47,6 +47,8 @@ const DECK: [Fault; 14] = [
     UnwritableRejects,
 ];
 const MOST_IN_A_ROUND: usize = 4;
+/// A run that has sent this much knows its server, and waits for it to come back.
+const FIRST_CONTACT: usize = 1000;
 
 #[test]
 fn no_fault_loses_or_doubles_a_row() {
@@ -81,6 +83,27 @@ fn no_fault_loses_or_doubles_a_row() {
         }
     }
     println!("{} faults struck in {round} rounds: {struck:?}", struck.values().sum::<usize>());
+}
+
+#[test]
+fn a_run_outlives_a_cut_in_any_of_its_statements() {
+    for kind in Kind::tested().into_iter().chain([Kind::Postgres]) {
+        let t = Case::new(&Server::shared(kind));
+        t.table(moments::KEYED).manifest("").file("a.csv", moments::gauges(1..=3));
+        let proxy = t.proxy();
+        for mode in ["load.mode=append", "load.mode=replace"] {
+            for byte in (1..).step_by(503) {
+                let cuts = proxy.cuts();
+                t.sql("DELETE FROM t");
+                proxy.cut(Cut::AtByte(byte));
+                t.run(&["--restart", "--set", mode]).succeeds();
+                t.selects("SELECT COUNT(*), SUM(depth) FROM t", &[["3", "18"]]);
+                if proxy.cuts() == cuts {
+                    break;
+                }
+            }
+        }
+    }
 }
 
 struct Round<'a> {
@@ -148,7 +171,8 @@ impl Round<'_> {
         let mut run = running.take().unwrap_or_else(|| self.t.spawn(&["--json"]));
         wait_until("the moment comes", || {
             let has_come = match fault {
-                KillAtByte | ServerKilled => proxy.bytes() > byte,
+                KillAtByte => proxy.bytes() > byte,
+                ServerKilled => proxy.bytes() > byte.max(FIRST_CONTACT),
                 KillAtCommit | UnwritableRejects => proxy.commits() >= commit,
                 _ => proxy.cuts() > cuts,
             };
