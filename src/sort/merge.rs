@@ -2,9 +2,15 @@
 
 use std::borrow::Cow;
 use std::fs::File;
+use std::hint::select_unpredictable;
 use std::io::{self, Read, Seek, SeekFrom};
 
+use prefetch_index::prefetch_index;
+
 use super::batch::{Entry, HEADER};
+
+/// The cache lines of an entry and of the next one's key.
+const LOOK_AHEAD: [usize; 4] = [64, 128, 192, 256];
 
 pub(super) enum Run {
     Memory(Vec<u8>),
@@ -21,19 +27,22 @@ struct Head<'a> {
 }
 
 impl Head<'_> {
-    fn entry(&self) -> Entry<'_> {
-        Entry::at(&self.buffer[self.at..])
+    /// `None` at the run's end.
+    fn entry(&self) -> Option<Entry<'_>> {
+        (self.at < self.buffer.len()).then(|| Entry::at(&self.buffer[self.at..]))
     }
 
-    /// Makes sure that a whole entry is at hand, and says whether there is one.
-    fn fill(&mut self) -> io::Result<bool> {
+    /// Makes sure that a whole entry is at hand, and returns its lead, or at the end the highest.
+    fn fill(&mut self) -> io::Result<u128> {
         loop {
             let rest = &self.buffer[self.at..];
             let needed = Entry::size_at(rest).unwrap_or(HEADER);
             if rest.len() >= needed {
-                return Ok(true);
+                // The processor cannot follow hundreds of runs by itself.
+                LOOK_AHEAD.into_iter().for_each(|distance| prefetch_index(rest, distance));
+                return Ok(Entry::at(rest).lead());
             }
-            let Some(mut file) = self.file else { return Ok(false) };
+            let Some(mut file) = self.file else { return Ok(u128::MAX) };
             let wanted = needed.max(self.read_size) - rest.len();
             let buffer = self.buffer.to_mut();
             buffer.drain(..std::mem::take(&mut self.at));
@@ -42,7 +51,7 @@ impl Head<'_> {
             buffer.reserve_exact(wanted);
             file.seek(SeekFrom::Start(self.read_so_far))?;
             match file.take(wanted as u64).read_to_end(buffer)? {
-                0 if buffer.is_empty() => return Ok(false),
+                0 if buffer.is_empty() => return Ok(u128::MAX),
                 0 => return Err(io::ErrorKind::UnexpectedEof.into()),
                 count => self.read_so_far += count as u64,
             }
@@ -50,10 +59,18 @@ impl Head<'_> {
     }
 }
 
+/// A tournament among the runs. When one moves on, only its own matches are played again.
 pub struct Cursor<'a> {
     heads: Vec<Head<'a>>,
-    /// A min-heap of each unfinished head's lead and index.
-    heap: Vec<(u128, usize)>,
+    /// The overall winner, and then the loser of each match. Match `n` is between the winners of
+    /// `2n` and `2n + 1`, and the heads follow the matches.
+    standings: Vec<Player>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Player {
+    lead: u128,
+    head: usize,
 }
 
 impl<'a> Cursor<'a> {
@@ -61,59 +78,61 @@ impl<'a> Cursor<'a> {
         runs: impl IntoIterator<Item = &'a Run>,
         read_size: usize,
     ) -> io::Result<Self> {
-        let mut cursor = Self { heads: Vec::new(), heap: Vec::new() };
-        for run in runs {
+        let head = |run: &'a Run| {
             let (buffer, file) = match run {
                 Run::Memory(bytes) => (Cow::Borrowed(&bytes[..]), None),
                 Run::Disk { file, .. } => (Cow::Owned(Vec::new()), Some(file)),
             };
-            let mut head = Head { buffer, at: 0, file, read_so_far: 0, read_size };
-            if head.fill()? {
-                cursor.heap.push((head.entry().lead(), cursor.heads.len()));
-                cursor.heads.push(head);
-            }
+            Head { buffer, at: 0, file, read_so_far: 0, read_size }
+        };
+        let heads: Vec<_> = runs.into_iter().map(head).collect();
+        let mut winners = vec![Player::default(); heads.len()];
+        let mut cursor = Self { heads, standings: winners.clone() };
+        for head in 0..cursor.heads.len() {
+            winners.push(Player { lead: cursor.heads[head].fill()?, head });
         }
-        for slot in (0..cursor.heap.len() / 2).rev() {
-            cursor.sink(slot);
+        for slot in (1..cursor.heads.len()).rev() {
+            (winners[slot], cursor.standings[slot]) =
+                cursor.play(winners[2 * slot], winners[2 * slot + 1]);
+        }
+        if let Some(&winner) = winners.get(1) {
+            cursor.standings[0] = winner;
         }
         Ok(cursor)
     }
 
     /// The entry with the lowest key that has not been passed.
+    #[inline]
     pub fn peek(&self) -> Option<Entry<'_>> {
-        self.heap.first().map(|&(_, head)| self.heads[head].entry())
+        self.heads[self.standings.first()?.head].entry()
     }
 
     pub fn advance(&mut self) -> io::Result<()> {
-        let Some(&(_, index)) = self.heap.first() else { return Ok(()) };
-        let head = &mut self.heads[index];
-        head.at += Entry::size_at(&head.buffer[head.at..]).expect("a whole entry");
-        if head.fill()? {
-            self.heap[0].0 = head.entry().lead();
-        } else {
-            self.heap.swap_remove(0);
+        let Some(mut winner) = self.standings.first().copied() else { return Ok(()) };
+        let head = &mut self.heads[winner.head];
+        head.at += Entry::size_at(&head.buffer[head.at..]).unwrap_or(0);
+        winner.lead = head.fill()?;
+        let mut slot = (self.heads.len() + winner.head) / 2;
+        while slot > 0 {
+            (winner, self.standings[slot]) = self.play(winner, self.standings[slot]);
+            slot /= 2;
         }
-        self.sink(0);
+        self.standings[0] = winner;
         Ok(())
     }
 
-    fn precedes(&self, a: usize, b: usize) -> bool {
-        let ((lead_a, a), (lead_b, b)) = (self.heap[a], self.heap[b]);
-        if lead_a == lead_b {
-            return self.heads[a].entry().key < self.heads[b].entry().key;
-        }
-        lead_a < lead_b
+    /// The winner and the loser.
+    #[inline(always)]
+    fn play(&self, a: Player, b: Player) -> (Player, Player) {
+        let a_wins = if a.lead == b.lead { self.breaks_tie(a, b) } else { a.lead < b.lead };
+        (select_unpredictable(a_wins, a, b), select_unpredictable(a_wins, b, a))
     }
 
-    fn sink(&mut self, mut slot: usize) {
-        while 2 * slot + 1 < self.heap.len() {
-            let mut child = 2 * slot + 1;
-            child += usize::from(child + 1 < self.heap.len() && self.precedes(child + 1, child));
-            if !self.precedes(child, slot) {
-                return;
-            }
-            self.heap.swap(slot, child);
-            slot = child;
+    #[inline(never)]
+    fn breaks_tie(&self, a: Player, b: Player) -> bool {
+        match (self.heads[a.head].entry(), self.heads[b.head].entry()) {
+            (Some(a), Some(b)) => a.key < b.key,
+            (a, _) => a.is_some(),
         }
     }
 }

@@ -24,6 +24,8 @@
 
 use std::borrow::Cow;
 
+use memchr::{memchr, memchr3, memchr3_iter};
+
 pub const NULL: &[u8] = br"\N";
 /// The column's default, which only the server knows.
 pub const DEFAULT: &[u8] = br"\D";
@@ -55,24 +57,29 @@ pub fn unescape(cell: &[u8]) -> Cow<'_, [u8]> {
 }
 
 /// Appends the cell that stands for `value`.
-pub fn escape(value: &[u8], out: &mut Vec<u8>) {
-    if !needs_escape(value) {
-        return out.extend_from_slice(value);
+pub fn escape(mut value: &[u8], out: &mut Vec<u8>) {
+    while let Some(nul) = memchr(0, value) {
+        escape_text(&value[..nul], out);
+        out.extend_from_slice(br"\0");
+        value = &value[nul + 1..];
     }
-    for &byte in value {
-        match byte {
-            b'\t' => out.extend_from_slice(br"\t"),
-            b'\n' => out.extend_from_slice(br"\n"),
-            0 => out.extend_from_slice(br"\0"),
-            b'\\' => out.extend_from_slice(br"\\"),
-            _ => out.push(byte),
-        }
-    }
+    escape_text(value, out);
 }
 
-pub(super) fn needs_escape(value: &[u8]) -> bool {
-    // Without an early exit the loop is vectorized.
-    value
-        .iter()
-        .fold(false, |found, &b| found | (b == b'\t') | (b == b'\n') | (b == 0) | (b == b'\\'))
+fn escape_text(text: &[u8], out: &mut Vec<u8>) {
+    let mut start = 0;
+    for at in memchr3_iter(b'\t', b'\n', b'\\', text) {
+        out.extend_from_slice(&text[start..at]);
+        out.extend_from_slice(match text[at] {
+            b'\t' => br"\t",
+            b'\n' => br"\n",
+            _ => br"\\",
+        });
+        start = at + 1;
+    }
+    out.extend_from_slice(&text[start..]);
+}
+
+pub fn needs_escape(value: &[u8]) -> bool {
+    memchr3(b'\t', b'\n', b'\\', value).or_else(|| memchr(0, value)).is_some()
 }

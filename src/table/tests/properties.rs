@@ -55,6 +55,9 @@ fn columns_and_values() -> impl Strategy<Value = (ColumnType, String)> {
     let texts = vec![
         text(TextLimit::Chars(3), true, "utf8mb4"),
         text(TextLimit::Chars(50), false, "utf8mb4"),
+        text(TextLimit::Chars(4), false, "utf8mb3"),
+        text(TextLimit::Bytes(7), false, "utf8mb3"),
+        text(TextLimit::Chars(3), false, "gbk"),
         text(TextLimit::Bytes(6), false, "ucs2"),
         text(TextLimit::Bytes(4), false, "latin1"),
     ];
@@ -64,7 +67,7 @@ fn columns_and_values() -> impl Strategy<Value = (ColumnType, String)> {
         3 => (select(numbers.clone()), "-?[0019]{0,4}(\\.[0-9]{0,5})?"),
         1 => (select(numbers), "-?[0-9]{5,21}(\\.[0-9]{6,11})?"),
         3 => (select(times), time),
-        2 => (select(texts), "[aN é茶\\\\\t]{0,5}|[a ]{38,52}"),
+        2 => (select(texts), "[aN é茶🦊\0\n\\\\\t]{0,5}|[a 茶]{38,52}"),
     ]
 }
 

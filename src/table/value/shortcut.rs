@@ -11,7 +11,7 @@ use super::number::Shape;
 use super::zone::Zone;
 use super::{Converter, Family};
 use crate::table::readings::Reading;
-use crate::table::{ColumnType, Field, FieldKind, Record, row};
+use crate::table::{ColumnType, Field, FieldKind, Record, TextLimit, row};
 
 /// A field this short is copied as a block of fixed size, which needs no call.
 const BLOCK: usize = 48;
@@ -30,7 +30,7 @@ enum Form {
     None,
     Integer(IntegerForm),
     Decimal(DecimalForm),
-    Text { max_bytes: usize, padded: bool, ascii_only: bool },
+    Text(TextForm),
     Date,
     DateTime { fraction: usize, years: (u16, u16) },
 }
@@ -53,6 +53,16 @@ struct DecimalForm {
     takes_points: bool,
     /// `1.234` could be grouped in thousands.
     doubts_points: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct TextForm {
+    /// Of characters, or else of bytes.
+    limit: usize,
+    counts_characters: bool,
+    padded: bool,
+    /// The highest byte of UTF-8 that is sure to fit the character set as it is.
+    highest: u8,
 }
 
 impl Shortcut {
@@ -112,12 +122,16 @@ impl Shortcut {
                 }
                 return true;
             }
-            &Form::Text { max_bytes, padded, ascii_only } => {
-                value.last().is_some_and(|&last| !padded || last != b' ')
-                    && value.len() <= max_bytes
-                    && (!ascii_only || value.is_ascii())
-                    && (record.plain || !row::needs_escape(value))
+            Form::Text(form) if !form.fits(value) => false,
+            Form::Text(_) if !record.plain => {
+                // Some servers cannot store a NUL.
+                if memchr::memchr(0, value).is_some() {
+                    return false;
+                }
+                row::escape(value, out);
+                return true;
             }
+            Form::Text(_) => true,
             Form::Date => value.try_into().is_ok_and(|date| year_of_date(date).is_some()),
             &Form::DateTime { fraction, years } => is_date_time(value, fraction, years),
         };
@@ -149,11 +163,18 @@ impl Form {
                 }
                 _ => Self::None,
             },
-            Family::Text(text) if !converter.trim && converter.decode.is_none() => Self::Text {
-                max_bytes: text.ascii_limit().try_into().unwrap_or(usize::MAX),
-                padded: text.padded,
-                ascii_only: text.charset != Charset::Utf8mb4,
-            },
+            Family::Text(text) if !converter.trim && converter.decode.is_none() => {
+                Self::Text(TextForm {
+                    limit: text.ascii_limit().try_into().unwrap_or(usize::MAX),
+                    counts_characters: matches!(text.limit, TextLimit::Chars(_)),
+                    padded: text.padded,
+                    highest: match text.charset {
+                        Charset::Utf8mb4 => u8::MAX,
+                        Charset::Utf8mb3 => 0xef,
+                        _ => 0x7f,
+                    },
+                })
+            }
             Family::Time(time) if time.pattern.is_none() => match (&time.kind, &time.zone) {
                 (ColumnType::Date, _) => Self::Date,
                 (&ColumnType::DateTime { fraction }, _) => {
@@ -209,6 +230,16 @@ impl IntegerForm {
         let size = || digits.iter().fold(0, |size, digit| size * 10 + u64::from(digit - b'0'));
         sign == 0 && digits.len() <= self.safe_digits
             || digits.len() <= 19 && size() <= [self.max, self.below][sign]
+    }
+}
+
+impl TextForm {
+    #[inline(always)]
+    fn fits(&self, value: &[u8]) -> bool {
+        value.last().is_some_and(|&last| !self.padded || last != b' ')
+            && (value.len() <= self.limit
+                || self.counts_characters && bytecount::num_chars(value) <= self.limit)
+            && (self.highest == u8::MAX || value.iter().copied().fold(0, u8::max) <= self.highest)
     }
 }
 

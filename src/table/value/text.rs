@@ -9,7 +9,7 @@ pub(super) struct Text {
     pub padded: bool,
     pub charset: Charset,
     charset_name: String,
-    limit: TextLimit,
+    pub limit: TextLimit,
 }
 
 impl Text {
