@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::Write;
 
-use crate::table::{Feed, Field, FieldKind, Mapping, Record, Refusal};
+use crate::table::{Feed, Field, FieldKind, Mapping, Record, Refusal, row};
 
 /// Built field by field, and used again for the next row.
 #[derive(Default)]
@@ -30,6 +30,7 @@ impl TypedRow {
 
     /// Makes a field of what was appended since the last one. One that was refused has no value, so
     /// it is `Absent`, with its text kept for the reject file.
+    #[inline]
     pub fn end_field(&mut self, kind: FieldKind) {
         let kind = if std::mem::take(&mut self.refused) { FieldKind::Absent } else { kind };
         let (start, end) = (self.start as u32, self.text.len() as u32);
@@ -37,7 +38,11 @@ impl TypedRow {
         // With kinds and lengths in it, the text tells this row from every other. Their bytes
         // have the top bit set, so none is taken for a tab or a NUL.
         let length = end - start;
-        self.text.extend([kind as u32, length, length >> 7].map(|part| part as u8 | 0x80));
+        self.text.extend_from_slice(&[
+            kind as u8 | 0x80,
+            length as u8 | 0x80,
+            (length >> 7) as u8 | 0x80,
+        ]);
         self.start = self.text.len();
     }
 
@@ -55,14 +60,12 @@ impl TypedRow {
     }
 
     pub fn record(&self, offset: u64) -> Record<'_> {
-        let special = |byte: &u8| matches!(byte, b'\t' | b'\n' | 0 | b'\\');
         Record {
             offset,
             raw: &self.text,
             text: &self.text,
             fields: &self.fields,
-            // Without an early exit, the loop is vectorized.
-            plain: !self.text.iter().fold(false, |found, byte| found | special(byte)),
+            plain: !row::needs_escape(&self.text),
             flaw: self.flaw.as_ref(),
         }
     }

@@ -73,6 +73,7 @@ impl Leaf {
     }
 
     /// Passes an entry with a value. `None` means that levels and values disagree.
+    #[inline(always)]
     pub fn take(&mut self) -> Option<Stored<'_>> {
         let (values, at) = (&self.values, self.next_value);
         self.next_entry += 1;

@@ -96,6 +96,7 @@ impl Meaning {
     }
 
     /// Appends the value, or says why it is none.
+    #[inline(always)]
     pub fn spell(self, value: Stored<'_>, out: &mut Vec<u8>) -> Result<FieldKind, String> {
         match (self, value) {
             (Self::Unsigned, Stored::Int32(number)) => integer(number.cast_unsigned(), out),
@@ -108,13 +109,14 @@ impl Meaning {
                 timestamp(since_epoch, true, out)?;
             }
             (_, Stored::Boolean(value)) => append(out, value),
-            (_, Stored::Float(number)) => out.extend(zmij::Buffer::new().format(number).bytes()),
-            (_, Stored::Double(number)) => out.extend(zmij::Buffer::new().format(number).bytes()),
+            (_, Stored::Float(number)) => float(number, out),
+            (_, Stored::Double(number)) => float(number, out),
             (_, Stored::Bytes(bytes)) => return self.spell_bytes(bytes, out),
         }
         Ok(FieldKind::Typed)
     }
 
+    #[inline(always)]
     fn spell_count(self, count: i64, out: &mut Vec<u8>) -> Result<(), String> {
         let duration = |per_second: i64| {
             let nanoseconds = count % per_second * (1_000_000_000 / per_second);
@@ -125,7 +127,9 @@ impl Meaning {
             Self::Decimal { scale } => decimal(itoa::Buffer::new().format(count), scale, out),
             Self::Date => {
                 let since_epoch = SignedDuration::from_secs(count.saturating_mul(SECONDS_PER_DAY));
-                ISO.print_date(&civil(since_epoch)?.date(), out).map_err(|e| e.to_string())?;
+                let date = EPOCH.date().checked_add(since_epoch).ok().filter(|it| it.year() >= 0);
+                let date = date.ok_or_else(|| out_of_range(since_epoch))?;
+                ISO.print_date(&date, out).map_err(|error| error.to_string())?;
             }
             // Some databases end the day with 24:00:00, which TIME can hold.
             Self::Time { per_second } if count == SECONDS_PER_DAY * per_second => {
@@ -146,7 +150,7 @@ impl Meaning {
     fn spell_bytes(self, bytes: &[u8], out: &mut Vec<u8>) -> Result<FieldKind, String> {
         match (self, bytes) {
             (Self::Text | Self::Json, _) => {
-                if simdutf8::basic::from_utf8(bytes).is_err() {
+                if !bytes.is_ascii() && simdutf8::basic::from_utf8(bytes).is_err() {
                     out.extend(String::from_utf8_lossy(bytes).bytes());
                     return Err("the string is not valid UTF-8".to_owned());
                 }
@@ -163,7 +167,7 @@ impl Meaning {
             }
             (Self::Float16, &[low, high]) => {
                 let number = half::f16::from_le_bytes([low, high]).to_f64();
-                return self.spell(Stored::Double(number), out);
+                float(number, out);
             }
             (Self::Uuid, _) if bytes.len() == 16 => {
                 let groups = [0..4, 4..6, 6..8, 8..10, 10..16].map(|at| hex::encode(&bytes[at]));
@@ -183,28 +187,31 @@ fn integer(number: impl itoa::Integer, out: &mut Vec<u8>) {
     out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
 }
 
+fn float(number: impl zmij::Float, out: &mut Vec<u8>) {
+    out.extend_from_slice(zmij::Buffer::new().format(number).as_bytes());
+}
+
 fn decimal(unscaled: &str, scale: usize, out: &mut Vec<u8>) {
     let (sign, digits) = unscaled.as_bytes().split_at(usize::from(unscaled.starts_with('-')));
     let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
-    out.extend_from_slice(sign);
-    out.extend_from_slice(if whole.is_empty() { b"0" } else { whole });
+    // For so few bytes, a loop costs less than calls to copy them.
+    sign.iter().chain(if whole.is_empty() { b"0" } else { whole }).for_each(|&byte| out.push(byte));
     if scale > 0 {
         out.push(b'.');
-        out.resize(out.len() + scale - fraction.len(), b'0');
-        out.extend_from_slice(fraction);
+        (fraction.len()..scale).for_each(|_| out.push(b'0'));
+        fraction.iter().for_each(|&byte| out.push(byte));
     }
 }
 
-fn civil(since_epoch: SignedDuration) -> Result<DateTime, String> {
-    let time = EPOCH.checked_add(since_epoch).ok().filter(|time| time.year() >= 0);
-    time.ok_or_else(|| {
-        let days = since_epoch.as_secs() / SECONDS_PER_DAY;
-        format!("the date, {days} days from 1970, is outside the years 0 to 9999")
-    })
+fn out_of_range(since_epoch: SignedDuration) -> String {
+    let days = since_epoch.as_secs() / SECONDS_PER_DAY;
+    format!("the date, {days} days from 1970, is outside the years 0 to 9999")
 }
 
 fn timestamp(since_epoch: SignedDuration, instant: bool, out: &mut Vec<u8>) -> Result<(), String> {
-    ISO.print_datetime(&civil(since_epoch)?, &mut *out).map_err(|error| error.to_string())?;
+    let time = EPOCH.checked_add(since_epoch).ok().filter(|time| time.year() >= 0);
+    let time = time.ok_or_else(|| out_of_range(since_epoch))?;
+    ISO.print_datetime(&time, &mut *out).map_err(|error| error.to_string())?;
     out.extend(instant.then_some(b'Z'));
     Ok(())
 }
