@@ -292,7 +292,8 @@ fn without_credentials_requests_are_anonymous() {
 #[test]
 fn read_ahead_is_bounded_over_all_open_objects() {
     let mock = Mock::with(&[("a", &large(40))]);
-    let file = list(&mock.url, "s3://bucket/a").unwrap().remove(0);
+    let keys = "source.paths = ['s3://bucket/a']\nload.memory = '32MiB'";
+    let file = list_with(&variables(&mock.url), keys).unwrap().remove(0);
     let mut streams: Vec<_> = (0..6).map(|_| file.open().unwrap()).collect();
     for stream in &mut streams {
         stream.read_exact(&mut vec![0; 7 << 20]).unwrap();

@@ -15,7 +15,7 @@ pub(super) use filter::Filter;
 
 use super::SourceFile;
 use super::file::Delivered;
-use super::store::object::{Client, ObjectUrl, Variables};
+use super::store::object::{Client, Limits, ObjectUrl, Variables};
 use super::store::{Spool, Stored, TempDir, about, joined};
 use crate::error::{Error, Result};
 use crate::manifest::{Job, SourcePath};
@@ -138,7 +138,7 @@ impl<'a> Lister<'a> {
                 _ => Ok(None),
             };
         };
-        Ok(Some(Bucket { client: Client::of(&url, self.variables, self.job.load.timeout)?, url }))
+        Ok(Some(Bucket { client: Client::of(&url, self.variables, Limits::of(self.job))?, url }))
     }
 
     fn require_some(&self, path: &SourcePath, count: usize) -> Result<()> {

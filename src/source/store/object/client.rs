@@ -14,6 +14,7 @@ use ureq::{Agent, Body};
 use super::settings::{Settings, is_plain_name, unreadable};
 use super::{Object, ObjectUrl, Service, Variables};
 use crate::error::{Error, Result};
+use crate::manifest::Job;
 use crate::source::store::carry;
 use crate::source::store::wait::unless_stopped;
 
@@ -29,8 +30,21 @@ pub struct Client {
     settings: Settings,
     /// Replaced if the store says that the bucket is in another region.
     bucket: Mutex<Bucket>,
+    pub(super) limits: Limits,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
     /// How long to keep trying after a request first fails.
-    patience: Duration,
+    pub patience: Duration,
+    /// The bytes that all open objects may hold.
+    pub read_ahead: usize,
+}
+
+impl Limits {
+    pub fn of(job: &Job) -> Self {
+        Self { patience: job.load.timeout, read_ahead: job.load.memory / 7 }
+    }
 }
 
 /// Why one attempt failed. No variant holds a URL or a server's prose, which may quote keys.
@@ -78,12 +92,12 @@ impl From<ureq::Error> for Failure {
 
 impl Client {
     /// Equal settings share a client, and so its connections.
-    pub fn of(url: &ObjectUrl, variables: Variables, patience: Duration) -> Result<Arc<Self>> {
+    pub fn of(url: &ObjectUrl, variables: Variables, limits: Limits) -> Result<Arc<Self>> {
         static CLIENTS: Mutex<Vec<Arc<Client>>> = Mutex::new(Vec::new());
         let settings = Settings::read(url.service, variables)?;
         let mut clients = CLIENTS.lock();
         let same = clients.iter().find(|client| {
-            (&client.settings, client.patience) == (&settings, patience)
+            (&client.settings, client.limits) == (&settings, limits)
                 && client.bucket.lock().name() == url.bucket
         });
         if let Some(client) = same {
@@ -91,7 +105,7 @@ impl Client {
         }
         let bucket = Mutex::new(settings.bucket(url.bucket, settings.region.as_deref())?);
         let client =
-            Arc::new(Self { agent: agent(&settings, patience)?, settings, bucket, patience });
+            Arc::new(Self { agent: agent(&settings, limits.patience)?, settings, bucket, limits });
         clients.push(client.clone());
         Ok(client)
     }
@@ -131,11 +145,11 @@ impl Client {
                 Err(failure) => failure,
             };
             let waited = first_failure.get_or_insert_with(Instant::now).elapsed();
-            if !failure.may_pass() || waited >= self.patience {
+            if !failure.may_pass() || waited >= self.limits.patience {
                 return Err(self.explain(failure));
             }
             // Uneven pauses keep parallel reads from all coming back at once.
-            std::thread::sleep(pause.mul_f64(0.5 + fastrand::f64()).min(self.patience - waited));
+            std::thread::sleep(pause.mul_f64(0.5 + fastrand::f64()).min(self.limits.patience - waited));
             pause = (pause * 2).min(LONGEST_PAUSE);
         }
     }

@@ -10,7 +10,7 @@ mod settings;
 use std::sync::Arc;
 
 pub use access::{StoreAccess, StoreKeys};
-pub use client::Client;
+pub use client::{Client, Limits};
 pub use listing::Entry;
 pub use namesakes::namesake;
 pub use settings::Variables;

@@ -1,19 +1,18 @@
 //! For a cluster that reads an object's URL as a prefix.
 
-use std::time::Duration;
-
-use super::{Client, Entry, ObjectUrl};
+use super::{Client, Limits, Entry, ObjectUrl};
+use crate::manifest::Job;
 use crate::error::Result;
 use crate::source::store::about;
 
 /// Another object, or a folder, whose URL starts with one of these objects'.
-pub fn namesake(urls: &[String], patience: Duration) -> Result<Option<String>> {
+pub fn namesake(urls: &[String], job: &Job) -> Result<Option<String>> {
     let mut client = None;
     for url in urls.iter().filter_map(|url| ObjectUrl::parse(url)) {
         let client = match &mut client {
             Some((bucket, client)) if *bucket == url.bucket => client,
             slot => {
-                let new = Client::of(&url, &|name| std::env::var(name).ok(), patience)?;
+                let new = Client::of(&url, &|name| std::env::var(name).ok(), Limits::of(job))?;
                 &mut slot.insert((url.bucket, new)).1
             }
         };

@@ -15,12 +15,12 @@ use super::client::{Failure, header, misbehaved};
 use crate::source::store::wait::unless_stopped;
 use crate::source::store::{Bytes, changed, joined};
 
-/// What one request for read-ahead fetches.
-const PART: u64 = 2 << 20;
+/// What one request for read-ahead fetches. Stores keep objects in pieces of this size, and some
+/// unpack a whole piece for any range of it.
+const PART: u64 = 8 << 20;
 /// What is fetched for a reader that may want only a header, a footer or a small object.
 const BLOCK: u64 = 512 << 10;
-const PARTS_PER_READER: usize = 8;
-const PARTS_IN_ALL: usize = 12;
+const PARTS_PER_READER: usize = 4;
 const CACHED_BLOCKS: usize = 4;
 
 impl Object {
@@ -115,10 +115,11 @@ struct Permit;
 static PERMITS_OUT: AtomicUsize = AtomicUsize::new(0);
 
 impl Permit {
-    fn take() -> Option<Self> {
+    fn take(object: &Object) -> Option<Self> {
+        let supply = (object.client.limits.read_ahead / PART as usize).max(3);
         let taken = PERMITS_OUT.fetch_add(1, Ordering::Relaxed);
         // Dropping a permit that is over the limit gives it back.
-        Some(Self).filter(|_| taken < PARTS_IN_ALL)
+        Some(Self).filter(|_| taken < supply)
     }
 }
 
@@ -155,15 +156,15 @@ pub struct ReadAhead {
 impl ReadAhead {
     fn next_range(&mut self, size: u64) -> Range<u64> {
         let start = self.unrequested.start;
-        self.unrequested.start = self.unrequested.end.min(start + size);
+        self.unrequested.start = self.unrequested.end.min((start / size + 1) * size);
         start..self.unrequested.start
     }
 
     fn request_ahead(&mut self) -> io::Result<()> {
         // The window opens as the reader shows that it wants more than the start.
-        while self.ahead.len() < PARTS_PER_READER.min(self.parts_read * 2)
+        while self.ahead.len() < PARTS_PER_READER.min(self.parts_read)
             && !self.unrequested.is_empty()
-            && let Some(permit) = Permit::take()
+            && let Some(permit) = Permit::take(&self.object)
         {
             let (object, range) = (self.object.clone(), self.next_range(PART));
             let fetch = move || Part::fetch(&object, range, Some(permit));
@@ -224,7 +225,7 @@ impl OpenObject {
 
     fn fill_in_parallel(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         let helpers = (buffer.len() / PART as usize).min(PARTS_PER_READER - 1);
-        let permits: Vec<_> = (0..helpers).map_while(|_| Permit::take()).collect();
+        let permits: Vec<_> = (0..helpers).map_while(|_| Permit::take(&self.object)).collect();
         let share = buffer.len().div_ceil(permits.len() + 1);
         let fill = |share: &mut [u8], offset: u64| {
             for (part, at) in share.chunks_mut(PART as usize).zip((offset..).step_by(PART as usize))
