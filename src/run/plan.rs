@@ -1,5 +1,7 @@
 //! Decides how to write a checked load, from what the server and the table can do.
 
+use std::ops::RangeInclusive;
+
 use bytesize::ByteSize;
 
 use super::context::Context;
@@ -14,9 +16,13 @@ use crate::target::{Index, Privilege, SEATS, Way};
 const LARGE_ROWS: u64 = 20_000;
 const LARGE_BYTES: u64 = 8 << 20;
 
-const MIN_UNIT_BYTES: usize = 256 << 10;
-const MAX_UNIT_BYTES: usize = 4 << 20;
-const MAX_UNIT_ROWS: usize = 100_000;
+/// Commits go one at a time and take a round trip each, so a longer link needs larger units.
+const MIN_UNIT_BYTES: usize = 512 << 10;
+const UNIT_BYTES_PER_MILLISECOND: usize = 64 << 10;
+/// In bytes and rows. Long transactions cost the server less, but others may wait for their locks.
+const MAX_UNIT_WHEN_EMPTY: (usize, usize) = (16 << 20, 400_000);
+const MAX_UNIT: (usize, usize) = (4 << 20, 100_000);
+const UNIT_BYTES_FOR_REPLICAS: usize = 256 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Strategy {
@@ -47,7 +53,9 @@ pub struct Plan {
     pub strategy: Strategy,
     pub way: Way,
     pub writers: usize,
-    pub unit_bytes: usize,
+    /// How many of them send rows at a time. Any others are committing.
+    pub lanes: usize,
+    pub unit_bytes: RangeInclusive<usize>,
     pub unit_rows: usize,
     /// Indexes to build after the rows are in.
     pub deferred: Vec<Index>,
@@ -152,19 +160,18 @@ impl Plan {
             ));
         }
 
-        let writers = writers(context, &strategy, checked);
-        // Units are held by the writers, the channel and the thread that cuts them.
-        let in_memory = (load.memory - context.sort_memory()) / 2 / (writers + 2);
-        let even = (checked.bytes as usize / (4 * writers)).clamp(MIN_UNIT_BYTES, MAX_UNIT_BYTES);
-        let mut unit_bytes = even.min(in_memory.max(64 << 10)).min(most_bytes as usize);
+        let starts_empty = is_empty || strategy != Strategy::Direct;
+        let (writers, lanes) = writers(context, &strategy, checked);
+        let (mut unit_bytes, unit_rows) = if starts_empty { MAX_UNIT_WHEN_EMPTY } else { MAX_UNIT };
         // The unit's ledger entry may have to list every one of its rows as refused.
         let listable = server.max_statement_bytes / 32;
-        let mut unit_rows =
-            load.batch_rows.unwrap_or(MAX_UNIT_ROWS).min(listable).min(most_rows as usize);
+        let mut unit_rows = load.batch_rows.unwrap_or(unit_rows).min(most_rows as usize);
+        let waited = server.round_trip.as_millis() as usize;
+        let mut least_bytes = MIN_UNIT_BYTES + waited * UNIT_BYTES_PER_MILLISECOND;
         if server.loads_directly() {
             // Each unit becomes a storage file, at a fixed cost.
-            unit_bytes = in_memory.max(unit_bytes);
-            unit_rows = load.batch_rows.unwrap_or(usize::MAX).min(listable);
+            (least_bytes, unit_bytes) = (usize::MAX, usize::MAX);
+            unit_rows = load.batch_rows.unwrap_or(usize::MAX);
         }
         match load.max_rate {
             Some(Rate::RowsPerSecond(rows)) => unit_rows = unit_rows.min(rows as usize / 10),
@@ -172,11 +179,14 @@ impl Plan {
             None => {}
         }
         if load.max_replica_lag.is_some() {
-            unit_bytes = unit_bytes.min(MIN_UNIT_BYTES);
+            unit_bytes = unit_bytes.min(UNIT_BYTES_FOR_REPLICAS);
         }
-        let (unit_bytes, unit_rows) = (unit_bytes.max(1), unit_rows.max(1));
+        // Units are held by the writers, the channel and the thread that cuts them.
+        let in_memory = (load.memory - context.sort_memory()) / 2 / (writers + 2);
+        let unit_bytes = unit_bytes.min(in_memory.max(64 << 10)).min(most_bytes as usize).max(1);
+        let (least_bytes, unit_rows) = (least_bytes.min(unit_bytes), unit_rows.clamp(1, listable));
         let units = (checked.bytes as usize)
-            .div_ceil(unit_bytes)
+            .div_ceil(least_bytes)
             .max((checked.rows as usize).div_ceil(unit_rows));
 
         let can_defer = match strategy {
@@ -195,11 +205,12 @@ impl Plan {
             && load.max_replica_lag.is_none()
             && (checked.rows >= LARGE_ROWS || checked.bytes >= LARGE_BYTES);
         Ok(Self {
-            starts_empty: is_empty || strategy != Strategy::Direct,
+            starts_empty,
             strategy,
             way: way(context)?,
             writers: writers.min(units).max(1),
-            unit_bytes,
+            lanes,
+            unit_bytes: least_bytes..=unit_bytes,
             unit_rows,
             deferred: if defers { description.deferrable_indexes.clone() } else { Vec::new() },
         })
@@ -236,7 +247,8 @@ impl Plan {
     }
 }
 
-fn writers(context: Context<'_>, strategy: &Strategy, checked: &Checked<'_>) -> usize {
+/// The writers, and their lanes.
+fn writers(context: Context<'_>, strategy: &Strategy, checked: &Checked<'_>) -> (usize, usize) {
     let (description, order) = (context.description, &checked.settled.order);
     let must_keep_order =
         order.merging && !order.keyed || !description.table.self_references.is_empty();
@@ -245,7 +257,7 @@ fn writers(context: Context<'_>, strategy: &Strategy, checked: &Checked<'_>) -> 
         || matches!(strategy, Strategy::InPlace(_))
         || context.options.print_sql
     {
-        return 1;
+        return (1, 1);
     }
     let server = context.database.target.server();
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -262,8 +274,11 @@ fn writers(context: Context<'_>, strategy: &Strategy, checked: &Checked<'_>) -> 
     // The server's other users get half of what is free, unless the manifest says otherwise.
     let wanted =
         context.job.load.writers.unwrap_or(chosen.min(server.spare_connections.div_ceil(2)));
-    wanted
+    let writers = wanted
         .min(context.options.max_writers.unwrap_or(SEATS))
         .min(server.spare_connections)
-        .clamp(1, SEATS)
+        .clamp(1, SEATS);
+    // With more statements than cores, the server spins on latches whose holders are not running.
+    let shares_cores = server.local && context.job.load.writers.is_none();
+    (writers, if shares_cores { writers.min(cores) } else { writers })
 }

@@ -55,7 +55,7 @@ pub struct Written {
 impl<'a> Writing<'a> {
     /// Commits each unit with its ledger entry. `link` is the first writer's.
     pub fn in_units(&self, link: &mut Link<'_>) -> Result<()> {
-        let turns = Turns::default();
+        let turns = Turns::new(self.plan.lanes);
         let (units, queue) = channel::bounded(0);
         let work = |link: &mut Link<'_>, queue: Receiver<Unit>| {
             let mut sender = Sender::new(self);
@@ -99,7 +99,7 @@ impl<'a> Writing<'a> {
             let record = self.record(&unit, &sent);
             self.count(&unit, sent, record)
         };
-        let fed = self.feed(send, &Turns::default());
+        let fed = self.feed(send, &Turns::new(1));
         fault.map_or(Ok(()), Err)?;
         self.written.lock().limited_by = Some(self.limit(&fed?));
         Ok(())
@@ -116,7 +116,7 @@ impl<'a> Writing<'a> {
             let start = Instant::now();
             send(unit).inspect(|()| blocked += start.elapsed())
         };
-        let mut cutter = Cutter::new(self.plan);
+        let mut cutter = Cutter::new(self.plan, self.checked.bytes);
         each_row(self.context, self.inputs, self.checked, &mut |position, row| {
             cutter.push(position, row).map_or(Ok(()), &mut hand_over)
         })?;
@@ -149,10 +149,13 @@ impl<'a> Writing<'a> {
             return self.count(unit, sent, record);
         }
 
-        let mut waits = unit.waits;
+        let (mut waits, mut holds_lane) = (unit.waits, true);
         let mut attempt = |session: &mut dyn Session| loop {
             turns.wait_to_start(unit.number, waits)?;
             let sent = sender.send(session, unit, self.refusals_left())?;
+            if std::mem::take(&mut holds_lane) {
+                turns.sent();
+            }
             let record = self.record(unit, &sent);
             self.ledger.apply(session, &entry(&record))?;
             if turns.wait_to_commit(unit.number)? {

@@ -12,8 +12,8 @@ use crate::error::{Error, Result};
 /// A transaction is not left idle for longer, or the server would end its session.
 const MAX_WAIT: Duration = Duration::from_secs(40);
 
-#[derive(Default)]
 pub struct Turns {
+    lanes: u64,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -22,6 +22,8 @@ pub struct Turns {
 struct State {
     /// The unit whose turn it is.
     next: u64,
+    /// How many units have been sent.
+    sent: u64,
     /// Until this unit has its turn, no unit starts before its own.
     single_until: u64,
     contentions: u32,
@@ -39,12 +41,25 @@ impl State {
 }
 
 impl Turns {
+    /// At most `lanes` units are being sent at a time.
+    pub fn new(lanes: usize) -> Self {
+        Self { lanes: lanes as u64, state: Mutex::default(), changed: Condvar::new() }
+    }
+
     pub fn wait_to_start(&self, unit: u64, waits_for_turn: bool) -> Result<()> {
+        let must_wait =
+            |state: &State| waits_for_turn || state.is_single() || unit >= state.sent + self.lanes;
         let mut state = self.state.lock();
-        while state.check().map(|()| state.next != unit && (waits_for_turn || state.is_single()))? {
+        while state.check().map(|()| state.next != unit && must_wait(&state))? {
             self.changed.wait(&mut state);
         }
         Ok(())
+    }
+
+    /// Frees a unit's lane, once.
+    pub fn sent(&self) {
+        self.state.lock().sent += 1;
+        self.changed.notify_all();
     }
 
     /// Waits until the first `count` units are committed.

@@ -26,6 +26,9 @@ pub struct Unit {
 pub struct Cutter<'a> {
     plan: &'a Plan,
     number: u64,
+    /// Of the rows that are in no finished unit.
+    bytes_left: usize,
+    unit_bytes: usize,
     rows: Rows,
     origins: Vec<Origin>,
     first: Vec<u8>,
@@ -37,11 +40,13 @@ pub struct Cutter<'a> {
 }
 
 impl<'a> Cutter<'a> {
-    pub fn new(plan: &'a Plan) -> Self {
+    pub fn new(plan: &'a Plan, bytes: u64) -> Self {
         let (origins, first, latest) = Default::default();
         Self {
             plan,
             number: 0,
+            bytes_left: bytes as usize,
+            unit_bytes: 0,
             rows: Rows::default(),
             origins,
             first,
@@ -58,7 +63,7 @@ impl<'a> Cutter<'a> {
         let mut splits_key = false;
         if !self.rows.is_empty() {
             let is_full = self.rows.len() >= self.plan.unit_rows
-                || self.rows.size() + row.len() > self.plan.unit_bytes;
+                || self.rows.size() + row.len() > self.unit_bytes;
             let is_new_stage = self.plan.writers > 1 && !self.latest.starts_with(position.stage());
             if is_full || is_new_stage {
                 splits_key = position.shares_key_with(position.with(&self.latest));
@@ -73,13 +78,23 @@ impl<'a> Cutter<'a> {
             // A range of whole keys does not depend on where in the files its rows stand.
             self.first =
                 position.group().filter(|_| !splits_key).unwrap_or(position.bytes).to_vec();
-            self.rows = Rows::with_capacity(self.plan.unit_bytes);
+            if self.number.is_multiple_of(self.plan.lanes as u64) {
+                self.unit_bytes = self.share();
+            }
+            self.rows = Rows::with_capacity(self.unit_bytes);
         }
         self.rows.push(row);
         self.origins.push(position.origin());
         position.bytes.clone_into(&mut self.latest);
         self.latest_group = position.group().map(<[u8]>::len);
         complete
+    }
+
+    /// Each round of units takes two thirds of what is left. So most rows go in long
+    /// transactions, and the writers still end together, with little to commit.
+    fn share(&self) -> usize {
+        let (least, most) = self.plan.unit_bytes.clone().into_inner();
+        (self.bytes_left / 3 * 2 / self.plan.lanes).clamp(least, most)
     }
 
     pub fn finish(mut self) -> Option<Unit> {
@@ -95,6 +110,7 @@ impl<'a> Cutter<'a> {
             None => self.latest.clone(),
         };
         self.number += 1;
+        self.bytes_left = self.bytes_left.saturating_sub(self.rows.size());
         Some(Unit {
             number: self.number - 1,
             rows: Arc::new(std::mem::take(&mut self.rows)),
