@@ -61,7 +61,8 @@ impl Runner<'_> {
         strategy: Strategy,
     ) -> Result<Ending> {
         let is_empty = self.link.retry(|session| session.is_empty(&context.table().name))?;
-        let plan = Plan::new(context, strategy, checked, is_empty, self.ledger.is_kept())?;
+        let has_ledger = self.ledger.is_kept();
+        let plan = Plan::new(context, &mut self.link, strategy, checked, is_empty, has_ledger)?;
         self.report.status = Status::DryRun;
         self.report.bad_rows = rejects::show(context, inputs, &[&checked.rejects]);
         self.report.plan = vec![format!("would write {}", counted(checked.rows, "row"))];

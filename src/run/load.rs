@@ -116,7 +116,8 @@ impl Runner<'_> {
         if !is_resumed && self.memory.files.is_empty() {
             self.memory.state.began_empty = is_empty;
         }
-        let plan = Plan::new(context, strategy, checked, is_empty, self.ledger.is_kept())?;
+        let has_ledger = self.ledger.is_kept();
+        let plan = Plan::new(context, &mut self.link, strategy, checked, is_empty, has_ledger)?;
         self.report.plan = plan.describe(context, checked);
         context.progress.detail(self.report.plan.join(", "));
         let staging = Staging::new(context, self.ledger);

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::manifest::{Method, Mode, Rate};
 use crate::target::{Index, Privilege, SEATS, Way};
 
-/// Below both of these, dropping and building indexes costs more than it saves.
+/// Below both of these, preparing a faster way costs more than it saves.
 const LARGE_ROWS: u64 = 20_000;
 const LARGE_BYTES: u64 = 8 << 20;
 
@@ -61,6 +61,8 @@ pub struct Plan {
     pub deferred: Vec<Index>,
     /// No row can meet one that was there before the load.
     pub starts_empty: bool,
+    /// The bulk statement can merge these rows with those that they meet.
+    pub merges_in_bulk: bool,
 }
 
 /// What can be decided, and refused, before the input is read.
@@ -140,6 +142,7 @@ fn way(context: Context<'_>) -> Result<Way> {
 impl Plan {
     pub fn new(
         context: Context<'_>,
+        link: &mut Link<'_>,
         strategy: Strategy,
         checked: &Checked<'_>,
         is_empty: bool,
@@ -200,14 +203,18 @@ impl Plan {
             Strategy::InPlace(_) => false,
         };
         // A replica falls behind for as long as an index takes to build.
-        let defers = can_defer
-            && load.defer_indexes
-            && load.max_replica_lag.is_none()
-            && (checked.rows >= LARGE_ROWS || checked.bytes >= LARGE_BYTES);
+        let is_large = checked.rows >= LARGE_ROWS || checked.bytes >= LARGE_BYTES;
+        let defers = can_defer && load.defer_indexes && load.max_replica_lag.is_none() && is_large;
+        let way = way(context)?;
+        let merges_in_bulk = (load.mode, way) == (Mode::Upsert, Way::Bulk)
+            && is_large
+            && gives_every_column(context, checked)
+            && link.retry(|session| session.overwrites_in_bulk(description))?;
         Ok(Self {
             starts_empty,
             strategy,
-            way: way(context)?,
+            way,
+            merges_in_bulk,
             writers: writers.min(units).max(1),
             lanes,
             unit_bytes: least_bytes..=unit_bytes,
@@ -219,7 +226,7 @@ impl Plan {
     /// In words, for the summary.
     pub fn describe(&self, context: Context<'_>, checked: &Checked<'_>) -> Vec<String> {
         let server = context.database.target.server();
-        let merges = checked.settled.order.merging && !self.starts_empty;
+        let merges = checked.settled.order.merging && !self.starts_empty && !self.merges_in_bulk;
         let statement = server.bulk.as_ref().ok().filter(|_| self.way == Way::Bulk && !merges);
         let mut steps = vec![format!(
             "{} on {}",
@@ -245,6 +252,12 @@ impl Plan {
         }
         steps
     }
+}
+
+fn gives_every_column(context: Context<'_>, checked: &Checked<'_>) -> bool {
+    let stored = context.table().columns.iter().filter(|column| !column.generated).count();
+    let mut files = checked.files.iter().filter(|file| file.records > 0);
+    files.all(|file| file.open.as_ref().is_some_and(|file| file.columns.len() == stored))
 }
 
 /// The writers, and their lanes.

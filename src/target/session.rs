@@ -29,6 +29,11 @@ pub trait Catalog {
     /// Why a staging table cannot take this table's place.
     fn swap_obstacle(&mut self, description: &Description) -> Outcome<Option<String>>;
 
+    /// Whether [`Way::Bulk`] may be used for a [`Conflict::Update`] that gives every column.
+    fn overwrites_in_bulk(&mut self, _description: &Description) -> Outcome<bool> {
+        Ok(false)
+    }
+
     /// The tables that this one's foreign keys lead to, as `table` or `schema.table`. If it does
     /// not exist yet, those that `create` would give it.
     fn parents(&mut self, _table: &str, create: Option<&str>) -> Outcome<Vec<String>> {

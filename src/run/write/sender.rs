@@ -46,7 +46,7 @@ pub struct Sender<'a> {
     /// Recent rows, and how many of them were refused or had to go alone.
     rows_seen: u64,
     setbacks: u64,
-    /// Rows have met others with their key, which a bulk statement cannot merge.
+    /// Rows have met others with their key, which a bulk statement may not merge.
     has_met_rows: bool,
     can_write_around: bool,
     pub statements: u64,
@@ -113,9 +113,11 @@ impl<'a> Sender<'a> {
     ) -> Outcome<Sent> {
         (self.rows_seen, self.setbacks) = (self.rows_seen / 2, self.setbacks / 2);
         let is_transactional = self.writing.context.description.transactional;
-        let may_merge = self.writing.checked.settled.order.merging && self.has_met_rows;
+        let Writing { checked, plan, .. } = *self.writing;
+        let may_merge = checked.settled.order.merging && self.has_met_rows;
+        let streams = plan.way == Way::Bulk && (!may_merge || plan.merges_in_bulk);
         let care = match self.setbacks {
-            0 if self.writing.plan.way == Way::Bulk && !may_merge && !self.one_by_one => Care::Bulk,
+            0 if streams && !self.one_by_one => Care::Bulk,
             1.. if self.can_write_around => Care::Around,
             _ => Care::Insert,
         };
@@ -158,9 +160,9 @@ impl<'a> Sender<'a> {
 
     /// A refusal comes back only if the unit must start again with more care.
     fn attempt(&mut self, attempt: &mut Attempt<'_>) -> Outcome<()> {
-        let Writing { context, checked, table, .. } = *self.writing;
+        let Writing { context, checked, plan, table, .. } = *self.writing;
         for (columns, rows) in shapes(checked, attempt.unit) {
-            let conflict = if attempt.care == Care::Bulk {
+            let conflict = if attempt.care == Care::Bulk && !plan.merges_in_bulk {
                 Conflict::Refuse
             } else {
                 conflict(context, columns)

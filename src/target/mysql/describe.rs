@@ -35,6 +35,10 @@ fn names_in(list: &str) -> Vec<String> {
 }
 
 impl Definition {
+    pub fn keeps_history(&self) -> bool {
+        self.0.contains(" WITH SYSTEM VERSIONING")
+    }
+
     pub fn items(&self) -> impl Iterator<Item = &str> {
         self.0
             .lines()
@@ -66,7 +70,7 @@ impl Definition {
         self.items().filter_map(key).collect()
     }
 
-    fn option(&self, name: &str) -> Option<&str> {
+    pub fn option(&self, name: &str) -> Option<&str> {
         let options = self.0.lines().find(|line| line.starts_with(')'))?;
         options.split(' ').find_map(|option| option.strip_prefix(name)?.strip_prefix('='))
     }
@@ -341,13 +345,17 @@ impl Catalog for MySqlSession {
             Some("it has foreign keys".to_owned())
         } else if has_named_check {
             Some("it has a named CHECK constraint".to_owned())
-        } else if definition.0.contains(" WITH SYSTEM VERSIONING") {
+        } else if definition.keeps_history() {
             Some("it keeps a history".to_owned())
         } else if let Some(privilege) = lacking {
             Some(format!("the account lacks {} on the database", privilege.keyword()))
         } else {
             self.referrers(name)?.first().map(|(child, _)| format!("{child} refers to it"))
         })
+    }
+
+    fn overwrites_in_bulk(&mut self, description: &Description) -> Outcome<bool> {
+        self.replace_is_update(description)
     }
 
     fn parents(&mut self, table: &str, create: Option<&str>) -> Outcome<Vec<String>> {

@@ -53,7 +53,7 @@ impl MySqlSession {
             connection.set_local_infile_handler(None);
             sent.and_then(|()| Answer::of(connection))
         });
-        answer.map_err(|error| self.classify(error))?.accept(count, Conflict::Refuse)
+        answer.map_err(|error| self.classify(error))?.accept(count, to.conflict)
     }
 
     fn load_data_statement(&self, to: Destination<'_>, defaulted: &[bool], offset: i32) -> String {
@@ -80,7 +80,8 @@ impl MySqlSession {
             _ => false,
         });
         format!(
-            "LOAD DATA LOCAL INFILE 'rows' INTO TABLE {} CHARACTER SET {} ({}){}{}",
+            "LOAD DATA LOCAL INFILE 'rows' {}INTO TABLE {} CHARACTER SET {} ({}){}{}",
+            if matches!(to.conflict, Conflict::Update { .. }) { "REPLACE " } else { "" },
             self.qualified(to.table),
             if needs_decoding { "utf8mb4" } else { "binary" },
             fields.join(", "),

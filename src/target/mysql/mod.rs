@@ -11,6 +11,7 @@ mod leave_out;
 mod ledger;
 mod load_data;
 mod oceanbase;
+mod overwrite;
 mod read;
 mod replicas;
 mod reshape;

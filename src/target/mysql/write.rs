@@ -71,8 +71,7 @@ impl Writing for MySqlSession {
         way: Way,
     ) -> Outcome<Written> {
         let offset = self.fix_offset(&to.description.table)?;
-        // LOAD DATA cannot update a row.
-        let streams = way == Way::Bulk && to.conflict == Conflict::Refuse;
+        let streams = way == Way::Bulk;
         if let Some(stream) = self.shared.dialect.stream.filter(|it| streams || it.is_exclusive()) {
             self.stream(stream, to, rows, range, offset)
         } else if streams {

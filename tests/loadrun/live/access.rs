@@ -59,6 +59,20 @@ fn account_that_cannot_create_the_ledger_gets_the_statement_and_the_key() {
 }
 
 #[test]
+fn large_upsert_keeps_the_rows_behind_a_foreign_key_that_the_account_cannot_see() {
+    each_server(|t| {
+        t.table(KEYED).sql("INSERT INTO t VALUES (1, 0)").sql(
+            "CREATE TABLE child (id INT, FOREIGN KEY (id) REFERENCES t (id) ON DELETE CASCADE);
+             INSERT INTO child VALUES (1)",
+        );
+        let _account = Account::new(t, &["ALL ON t"]);
+        t.manifest("load.mode = 'upsert'\nload.ledger = false").file("a.csv", gauges(1..=20_000));
+        t.run(&[]).succeeds();
+        t.holds_gauges(20_000).selects("SELECT id FROM child", &[["1"]]);
+    });
+}
+
+#[test]
 fn account_that_may_only_insert_loads_without_a_ledger() {
     each_route(|t| {
         let _account = Account::new(t.table(KEYED), &["SELECT, INSERT ON t"]);

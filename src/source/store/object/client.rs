@@ -149,7 +149,9 @@ impl Client {
                 return Err(self.explain(failure));
             }
             // Uneven pauses keep parallel reads from all coming back at once.
-            std::thread::sleep(pause.mul_f64(0.5 + fastrand::f64()).min(self.limits.patience - waited));
+            std::thread::sleep(
+                pause.mul_f64(0.5 + fastrand::f64()).min(self.limits.patience - waited),
+            );
             pause = (pause * 2).min(LONGEST_PAUSE);
         }
     }

@@ -1,8 +1,8 @@
 //! For a cluster that reads an object's URL as a prefix.
 
-use super::{Client, Limits, Entry, ObjectUrl};
-use crate::manifest::Job;
+use super::{Client, Entry, Limits, ObjectUrl};
 use crate::error::Result;
+use crate::manifest::Job;
 use crate::source::store::about;
 
 /// Another object, or a folder, whose URL starts with one of these objects'.
