@@ -9,6 +9,9 @@ use crate::loaders::{Loader, Timing};
 use crate::report::{Measured, Side};
 use crate::support::{Case, Kind, PrivateServer};
 
+/// A rival within this factor of the best in the first round may be the best, and stays in.
+const CLOSE: f64 = 1.25;
+
 pub struct Contest {
     pub kind: Kind,
     pub flags: Vec<&'static str>,
@@ -21,7 +24,7 @@ pub struct Contest {
     /// Load another database first, for a job so short that a server's first queries would show.
     pub warm_up: bool,
     pub loadrun: Loader,
-    /// The likeliest winner first. The fastest in the first round is the rival from then on.
+    /// The likeliest winner first. The one against which loadrun does worst counts.
     pub rivals: Vec<Loader>,
     /// The rows that loadrun and its rival must leave, if their inputs differ. Otherwise their
     /// tables must be the same.
@@ -56,42 +59,45 @@ impl Contest {
         let run = |loader| self.run(loader, Duration::MAX).expect("a run with no limit ends");
         // loadrun goes first, so that a fault in it shows before the slow side has run.
         let mut ours = vec![run(&self.loadrun)];
-        let (rival, first) = self.best_rival();
-        let mut theirs = vec![first];
-        self.check(&ours[0], &theirs[0]);
-        for round in 1..rounds as usize {
+        let mut rivals = self.close_rivals(if rounds > 1 { CLOSE } else { 1.0 });
+        for _ in 1..rounds {
             ours.push(run(&self.loadrun));
-            theirs.push(run(rival));
-            self.check(&ours[round], &theirs[round]);
+            rivals.iter_mut().for_each(|(rival, runs)| runs.push(run(rival)));
         }
         let side = |loader: &Loader, runs: &[Run]| Side {
             label: loader.label.clone(),
             seconds: runs.iter().map(|run| run.timing.time.as_secs_f64()).collect(),
             peak_bytes: runs.iter().filter_map(|run| run.timing.peak_bytes).max(),
         };
-        Measured {
-            loadrun: side(&self.loadrun, &ours),
-            rival: side(rival, &theirs),
-            rows: ours[0].checksum[0].parse().unwrap(),
-            setting: format!(
-                "server {}, scale {scale}, {} cores{}",
-                ours[0].server_version,
-                std::thread::available_parallelism().unwrap(),
-                if cfg!(debug_assertions) { ", DEBUG BUILD" } else { "" }
-            ),
-        }
+        let results = rivals.iter().map(|(rival, theirs)| {
+            ours.iter().zip(theirs).for_each(|(ours, theirs)| self.check(ours, theirs));
+            Measured {
+                loadrun: side(&self.loadrun, &ours),
+                rival: side(rival, theirs),
+                rows: ours[0].checksum[0].parse().unwrap(),
+                setting: format!(
+                    "server {}, scale {scale}, {} cores{}",
+                    ours[0].server_version,
+                    std::thread::available_parallelism().unwrap(),
+                    if cfg!(debug_assertions) { ", DEBUG BUILD" } else { "" }
+                ),
+            }
+        });
+        results.min_by(|a, b| a.ratio().total_cmp(&b.ratio())).expect("a contest has a rival")
     }
 
-    /// A rival that has run longer than the best so far cannot be the best, and is cancelled.
-    fn best_rival(&self) -> (&Loader, Run) {
-        let mut best: Option<(&Loader, Run)> = None;
+    /// The first round of the rivals that take at most `slack` times as long as the best. Others
+    /// are cancelled.
+    fn close_rivals(&self, slack: f64) -> Vec<(&Loader, Vec<Run>)> {
+        let (mut rivals, mut limit) = (Vec::new(), Duration::MAX);
         for rival in &self.rivals {
-            let limit = best.as_ref().map_or(Duration::MAX, |(_, run)| run.timing.time);
-            if let Some(run) = self.run(rival, limit).filter(|run| run.timing.time < limit) {
-                best = Some((rival, run));
+            if let Some(run) = self.run(rival, limit) {
+                limit = limit.min(run.timing.time.mul_f64(slack));
+                rivals.push((rival, vec![run]));
             }
         }
-        best.expect("a contest has a rival")
+        rivals.retain(|(_, runs)| runs[0].timing.time <= limit);
+        rivals
     }
 
     fn run(&self, loader: &Loader, limit: Duration) -> Option<Run> {

@@ -24,23 +24,24 @@ pub struct Side {
 }
 
 impl Measured {
-    /// Above 1, loadrun is the faster.
+    /// Above 1, loadrun is the faster. Taken round by round, since a machine's speed drifts.
     pub fn ratio(&self) -> f64 {
-        self.rival.median() / self.loadrun.median()
+        let rounds = self.loadrun.seconds.iter().zip(&self.rival.seconds);
+        median(rounds.map(|(ours, theirs)| theirs / ours).collect())
     }
 }
 
-impl Side {
-    fn median(&self) -> f64 {
-        let mut seconds = self.seconds.clone();
-        seconds.sort_by(f64::total_cmp);
-        seconds[(seconds.len() - 1) / 2].midpoint(seconds[seconds.len() / 2])
-    }
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
+}
 
+impl Side {
     fn cells(&self) -> String {
-        let decimals = if self.median() < 1.0 { 3 } else { 1 };
+        let seconds = median(self.seconds.clone());
+        let decimals = if seconds < 1.0 { 3 } else { 1 };
         let memory = self.peak_bytes.map_or("–".to_owned(), |bytes| (bytes >> 20).to_string());
-        format!("{:.decimals$} | {memory}", self.median())
+        format!("{seconds:.decimals$} | {memory}")
     }
 }
 
