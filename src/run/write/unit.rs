@@ -90,11 +90,11 @@ impl<'a> Cutter<'a> {
         complete
     }
 
-    /// Each round of units takes two thirds of what is left. So most rows go in long
+    /// Each round of units takes four fifths of what is left. So most rows go in long
     /// transactions, and the writers still end together, with little to commit.
     fn share(&self) -> usize {
         let (least, most) = self.plan.unit_bytes.clone().into_inner();
-        (self.bytes_left / 3 * 2 / self.plan.lanes).clamp(least, most)
+        (self.bytes_left / 5 * 4 / self.plan.lanes).clamp(least, most)
     }
 
     pub fn finish(mut self) -> Option<Unit> {
