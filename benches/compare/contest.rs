@@ -147,7 +147,7 @@ impl Contest {
 }
 
 /// Writes out what setting up left in the buffer pool and in the system's cache.
-fn settle(t: &Case) {
+pub fn settle(t: &Case) {
     if matches!(t.server.kind, Kind::Mysql | Kind::Mariadb) {
         t.sql("FLUSH TABLES t FOR EXPORT; UNLOCK TABLES");
     }
