@@ -1,5 +1,9 @@
 //! Entries packed in one buffer, in the form that they also have on disk.
 
+use std::io::{self, Write};
+
+use memmap2::{MmapMut, MmapOptions};
+
 /// Two lengths of four bytes each precede an entry's key and value.
 pub(super) const HEADER: usize = 8;
 
@@ -51,11 +55,12 @@ pub struct Batch {
 impl Batch {
     /// Small enough to sort within a core's cache, and large enough to keep the merge narrow.
     const FULL: usize = 1 << 20;
+    const ROOM: usize = Self::FULL + Self::FULL / 16;
 
     /// Returns the memory that the entry takes.
     pub fn push(&mut self, key: &[u8], value: &[u8]) -> usize {
         if self.bytes.capacity() == 0 {
-            self.bytes.reserve(Self::FULL + Self::FULL / 16);
+            self.bytes.reserve(Self::ROOM);
         }
         let entry = Entry { key, value };
         self.index.push((entry.lead(), self.bytes.len()));
@@ -67,34 +72,38 @@ impl Batch {
 
     pub fn clear(&mut self) {
         self.bytes.clear();
+        self.bytes.shrink_to(Self::ROOM);
         self.index.clear();
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
     }
 
     pub fn is_full(&self) -> bool {
         self.bytes.len() >= Self::FULL
     }
 
-    /// Empties the batch, and returns its entries in key order.
-    pub(super) fn take_sorted(&mut self) -> Vec<u8> {
+    /// Empties the batch, and returns its entries in key order. They get pages of their own, which
+    /// the system supplies in one call and, unlike the allocator's, takes back when they are freed.
+    pub(super) fn take_sorted(&mut self) -> io::Result<MmapMut> {
         let bytes = &self.bytes;
         let key = |start: usize| Entry::at(&bytes[start..]).key;
         let order = |a: &(u128, usize), b: &(u128, usize)| {
             a.0.cmp(&b.0).then_with(|| key(a.1).cmp(key(b.1)))
         };
-        let mut sorted;
+        let mut sorted = MmapOptions::new().len(bytes.len()).populate().map_anon()?;
         if self.index.is_sorted_by(|a, b| order(a, b).is_le()) {
-            sorted = std::mem::take(&mut self.bytes);
-            sorted.shrink_to_fit();
+            sorted.copy_from_slice(bytes);
         } else {
             self.index.sort_unstable_by(order);
-            sorted = Vec::with_capacity(bytes.len());
+            let mut room = &mut sorted[..];
             for &(_, start) in &self.index {
                 let entry = &bytes[start..];
-                sorted.extend_from_slice(&entry[..Entry::size_at(entry).expect("a whole entry")]);
+                room.write_all(&entry[..Entry::size_at(entry).expect("a whole entry")])?;
             }
-            self.bytes.clear();
         }
-        self.index.clear();
-        sorted
+        self.clear();
+        Ok(sorted)
     }
 }

@@ -1,10 +1,11 @@
 //! Merges sorted runs, in memory or on disk, into one stream.
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::hint::select_unpredictable;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::sync::Arc;
 
+use memmap2::MmapMut;
 use prefetch_index::prefetch_index;
 
 use super::batch::{Entry, HEADER};
@@ -12,56 +13,75 @@ use super::batch::{Entry, HEADER};
 /// The cache lines of an entry and of the next one's key.
 const LOOK_AHEAD: [usize; 4] = [64, 128, 192, 256];
 
+#[derive(Clone)]
 pub(super) enum Run {
-    Memory(Vec<u8>),
-    Disk { file: File, bytes: u64 },
+    Memory(Arc<MmapMut>),
+    Disk { file: Arc<File>, bytes: u64 },
 }
 
 /// Where the merge stands in one run.
-struct Head<'a> {
-    buffer: Cow<'a, [u8]>,
+struct Head {
+    /// Let go of at its end.
+    run: Option<Run>,
+    /// What has been read of a run on disk.
+    buffer: Vec<u8>,
     at: usize,
-    file: Option<&'a File>,
     read_so_far: u64,
     read_size: usize,
 }
 
-impl Head<'_> {
-    /// `None` at the run's end.
+impl Head {
+    fn rest(&self) -> &[u8] {
+        match &self.run {
+            Some(Run::Memory(bytes)) => &bytes[self.at..],
+            Some(Run::Disk { .. }) => &self.buffer[self.at..],
+            None => &[],
+        }
+    }
+
     fn entry(&self) -> Option<Entry<'_>> {
-        (self.at < self.buffer.len()).then(|| Entry::at(&self.buffer[self.at..]))
+        self.run.is_some().then(|| Entry::at(self.rest()))
     }
 
     /// Makes sure that a whole entry is at hand, and returns its lead, or at the end the highest.
     fn fill(&mut self) -> io::Result<u128> {
         loop {
-            let rest = &self.buffer[self.at..];
+            let rest = self.rest();
             let needed = Entry::size_at(rest).unwrap_or(HEADER);
             if rest.len() >= needed {
                 // The processor cannot follow hundreds of runs by itself.
                 LOOK_AHEAD.into_iter().for_each(|distance| prefetch_index(rest, distance));
                 return Ok(Entry::at(rest).lead());
             }
-            let Some(mut file) = self.file else { return Ok(u128::MAX) };
-            let wanted = needed.max(self.read_size) - rest.len();
-            let buffer = self.buffer.to_mut();
-            buffer.drain(..std::mem::take(&mut self.at));
-            // One huge entry must not leave a huge buffer behind.
-            buffer.shrink_to(self.read_size);
-            buffer.reserve_exact(wanted);
-            file.seek(SeekFrom::Start(self.read_so_far))?;
-            match file.take(wanted as u64).read_to_end(buffer)? {
-                0 if buffer.is_empty() => return Ok(u128::MAX),
-                0 => return Err(io::ErrorKind::UnexpectedEof.into()),
-                count => self.read_so_far += count as u64,
+            if !self.read(needed)? {
+                self.run = None;
+                return Ok(u128::MAX);
             }
         }
+    }
+
+    /// Says whether the run had any more.
+    fn read(&mut self, needed: usize) -> io::Result<bool> {
+        let Some(Run::Disk { file, .. }) = &self.run else { return Ok(false) };
+        let (mut file, buffer) = (&**file, &mut self.buffer);
+        buffer.drain(..std::mem::take(&mut self.at));
+        let wanted = needed.max(self.read_size) - buffer.len();
+        // One huge entry must not leave a huge buffer behind.
+        buffer.shrink_to(self.read_size);
+        buffer.reserve_exact(wanted);
+        file.seek(SeekFrom::Start(self.read_so_far))?;
+        let count = file.take(wanted as u64).read_to_end(buffer)?;
+        self.read_so_far += count as u64;
+        if count == 0 && !buffer.is_empty() {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        Ok(count > 0)
     }
 }
 
 /// A tournament among the runs. When one moves on, only its own matches are played again.
-pub struct Cursor<'a> {
-    heads: Vec<Head<'a>>,
+pub struct Cursor {
+    heads: Vec<Head>,
     /// The overall winner, and then the loser of each match. Match `n` is between the winners of
     /// `2n` and `2n + 1`, and the heads follow the matches.
     standings: Vec<Player>,
@@ -73,18 +93,10 @@ struct Player {
     head: usize,
 }
 
-impl<'a> Cursor<'a> {
-    pub(super) fn new(
-        runs: impl IntoIterator<Item = &'a Run>,
-        read_size: usize,
-    ) -> io::Result<Self> {
-        let head = |run: &'a Run| {
-            let (buffer, file) = match run {
-                Run::Memory(bytes) => (Cow::Borrowed(&bytes[..]), None),
-                Run::Disk { file, .. } => (Cow::Owned(Vec::new()), Some(file)),
-            };
-            Head { buffer, at: 0, file, read_so_far: 0, read_size }
-        };
+impl Cursor {
+    pub(super) fn new(runs: impl IntoIterator<Item = Run>, read_size: usize) -> io::Result<Self> {
+        let head =
+            |run| Head { run: Some(run), buffer: Vec::new(), at: 0, read_so_far: 0, read_size };
         let heads: Vec<_> = runs.into_iter().map(head).collect();
         let mut winners = vec![Player::default(); heads.len()];
         let mut cursor = Self { heads, standings: winners.clone() };
@@ -110,7 +122,7 @@ impl<'a> Cursor<'a> {
     pub fn advance(&mut self) -> io::Result<()> {
         let Some(mut winner) = self.standings.first().copied() else { return Ok(()) };
         let head = &mut self.heads[winner.head];
-        head.at += Entry::size_at(&head.buffer[head.at..]).unwrap_or(0);
+        head.at += Entry::size_at(head.rest()).unwrap_or(0);
         winner.lead = head.fill()?;
         let mut slot = (self.heads.len() + winner.head) / 2;
         while slot > 0 {

@@ -2,7 +2,7 @@
 //!
 //! Threads fill [`Batch`]es of byte keys and values. Each batch is sorted while it is still in
 //! the cache, the [`Sorter`] merges batches to disk when memory runs out, and a [`Cursor`] merges
-//! what is left. A batch that is already in order is neither sorted nor copied.
+//! what is left. A batch that is already in order is not sorted again.
 
 mod batch;
 mod key;

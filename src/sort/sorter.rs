@@ -2,6 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
@@ -67,14 +68,14 @@ impl Sorter {
 
     /// Takes the batch's entries. After an error the sorter has lost entries, and is of no use.
     pub fn add(&self, batch: &mut Batch) -> io::Result<()> {
-        let sorted = batch.take_sorted();
-        if sorted.is_empty() {
+        if batch.is_empty() {
             return Ok(());
         }
+        let sorted = batch.take_sorted()?;
         // The lock is held while spilling, so that other threads cannot fill memory meanwhile.
         let mut runs = self.runs.lock();
         runs.resident_bytes += sorted.len();
-        runs.resident.push(Run::Memory(sorted));
+        runs.resident.push(Run::Memory(Arc::new(sorted)));
         if runs.resident_bytes <= self.memory {
             return Ok(());
         }
@@ -111,14 +112,15 @@ impl Sorter {
         // An unnamed file vanishes even after a kill.
         let file = tempfile::tempfile_in(folder)?;
         let mut writer = BufWriter::with_capacity(256 << 10, file);
-        let mut cursor = Cursor::new(&runs, self.read_size())?;
+        let bytes = size(&runs);
+        let mut cursor = Cursor::new(runs, self.read_size())?;
         while let Some(entry) = cursor.peek() {
             writer.write_all(&entry.header())?;
             writer.write_all(entry.key)?;
             writer.write_all(entry.value)?;
             cursor.advance()?;
         }
-        Ok(Run::Disk { file: writer.into_inner()?, bytes: size(&runs) })
+        Ok(Run::Disk { file: Arc::new(writer.into_inner()?), bytes })
     }
 
     fn read_size(&self) -> usize {
@@ -130,27 +132,32 @@ impl Sorter {
         let runs = self.runs.into_inner();
         let bytes_on_disk = runs.bytes_on_disk();
         let runs = runs.tiers.into_iter().flatten().chain(runs.resident).collect();
-        Sorted { runs, read_size, bytes_on_disk }
+        Sorted { runs: Mutex::new(Some(runs)), read_size, bytes_on_disk }
     }
 }
 
 /// Entries that can be walked in key order, as often as needed.
-#[derive(Default)]
 pub struct Sorted {
-    runs: Vec<Run>,
+    runs: Mutex<Option<Vec<Run>>>,
     read_size: usize,
     pub bytes_on_disk: u64,
 }
 
 impl Sorted {
-    pub fn cursor(&self) -> io::Result<Cursor<'_>> {
+    pub fn cursor(&self) -> io::Result<Cursor> {
         Self::joint_cursor(std::slice::from_ref(self))
     }
 
+    /// Frees each run as it is passed, so there can be no walk after this one.
+    pub fn last_cursor(&self) -> io::Result<Cursor> {
+        self.cursor().inspect(|_| *self.runs.lock() = None)
+    }
+
     /// Walks the entries of several as if they were one.
-    pub fn joint_cursor(all: &[Self]) -> io::Result<Cursor<'_>> {
+    pub fn joint_cursor(all: &[Self]) -> io::Result<Cursor> {
         let read_size = all.iter().map(|sorted| sorted.read_size).max().unwrap_or(0);
-        Cursor::new(all.iter().flat_map(|sorted| &sorted.runs), read_size)
+        let runs = |sorted: &Self| sorted.runs.lock().clone().expect("no walk after the last");
+        Cursor::new(all.iter().flat_map(runs), read_size)
     }
 }
 
@@ -211,6 +218,24 @@ mod tests {
         let pairs = [(vec![2], vec![7; 300_000]), (vec![3], vec![]), (vec![1], vec![9; 20_000])];
         let sorted = sort(&pairs, 3, 0, 0).unwrap();
         assert_eq!(sorted, [pairs[2].clone(), pairs[0].clone(), pairs[1].clone()]);
+    }
+
+    #[test]
+    fn the_last_walk_frees_each_run_as_it_passes() {
+        let (sorter, mut batch) = (Sorter::new(1 << 20, Spill::default()), Batch::default());
+        for key in [[1], [2]] {
+            batch.push(&key, b"row");
+            sorter.add(&mut batch).unwrap();
+        }
+        let watch = |run: &Run| match run {
+            Run::Memory(bytes) => Arc::downgrade(bytes),
+            Run::Disk { .. } => unreachable!("there is room"),
+        };
+        let runs: Vec<_> = sorter.runs.lock().resident.iter().map(watch).collect();
+        let sorted = sorter.finish();
+        let mut cursor = sorted.last_cursor().unwrap();
+        cursor.advance().unwrap();
+        assert_eq!([runs[0].strong_count(), runs[1].strong_count()], [0, 1]);
     }
 
     #[test]

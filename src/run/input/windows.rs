@@ -13,15 +13,27 @@ use crate::sort::{Batch, Sorted};
 
 type Visitor<'a> = &'a mut dyn FnMut(Position<'_>, &[u8]) -> Result<()>;
 
+#[derive(Clone, Copy)]
+pub enum Walk {
+    Repeatable,
+    /// Gives the rows' memory back as it goes, which a server on this machine can use.
+    Last,
+}
+
 pub fn each_row(
     context: Context<'_>,
     inputs: &[Input],
     checked: &Checked<'_>,
+    walk: Walk,
     visit: Visitor<'_>,
 ) -> Result<()> {
     let (table, settled) = (context.table(), &checked.settled);
     let walk = |sorted: &Sorted, visit: Visitor<'_>| {
-        let mut cursor = sorted.cursor().map_err(temp_error)?;
+        let cursor = match walk {
+            Walk::Repeatable => sorted.cursor(),
+            Walk::Last => sorted.last_cursor(),
+        };
+        let mut cursor = cursor.map_err(temp_error)?;
         while let Some(entry) = cursor.peek() {
             visit(Position::new(entry.key, &settled.order, table), entry.value)?;
             cursor.advance().map_err(temp_error)?;

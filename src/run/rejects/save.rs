@@ -90,7 +90,7 @@ pub fn write(
 
     let sorted = [collections[0].sorted(context)?, collections[1].sorted(context)?];
     let mut cursor = Sorted::joint_cursor(&sorted).map_err(temp_error)?;
-    let next_origin = |cursor: &Cursor<'_>| cursor.peek().map(|entry| Origin::ending(entry.key));
+    let next_origin = |cursor: &Cursor| cursor.peek().map(|entry| Origin::ending(entry.key));
     while let Some(Origin { file: index, .. }) = next_origin(&cursor) {
         let file = &inputs[index as usize].file;
         let mut excerpts = source::excerpts(file, context.job, context.table())?;

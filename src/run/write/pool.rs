@@ -13,10 +13,10 @@ use crate::error::{Error, Result};
 use crate::manifest::Mode;
 use crate::run::Phase;
 use crate::run::context::Context;
-use crate::run::input::{Checked, Input, each_row};
+use crate::run::input::{Checked, Input, Walk, each_row};
 use crate::run::ledger::{self, Changes, Ledger, Tally, UnitRecord};
 use crate::run::link::Link;
-use crate::run::plan::Plan;
+use crate::run::plan::{Plan, Strategy};
 use crate::run::rejects::{self, Rejects};
 use crate::table::Refusal;
 use crate::target::{Fault, Outcome, Probe, Session};
@@ -117,7 +117,10 @@ impl<'a> Writing<'a> {
             send(unit).inspect(|()| blocked += start.elapsed())
         };
         let mut cutter = Cutter::new(self.plan, self.checked.bytes);
-        each_row(self.context, self.inputs, self.checked, &mut |position, row| {
+        // A replacement may have to start again.
+        let walk =
+            if self.plan.strategy == Strategy::Direct { Walk::Last } else { Walk::Repeatable };
+        each_row(self.context, self.inputs, self.checked, walk, &mut |position, row| {
             cutter.push(position, row).map_or(Ok(()), &mut hand_over)
         })?;
         cutter.finish().map_or(Ok(()), hand_over)?;
