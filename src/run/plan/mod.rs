@@ -15,7 +15,7 @@ use super::input::Checked;
 use super::link::Link;
 use super::report::counted;
 use crate::error::Result;
-use crate::manifest::{Mode, Rate};
+use crate::manifest::{Mode, Rate, RejectLimit};
 use crate::target::{Index, Privilege, Way};
 
 /// Below both of these, preparing a faster way costs more than it saves.
@@ -82,7 +82,10 @@ impl Plan {
         let merges = checked.settled.order.merging && !starts_empty && !merges_in_bulk;
         let streams = way == Way::Bulk && !merges;
         let (writers, lanes) = writers(context, &strategy, checked, streams);
-        let (mut unit_bytes, unit_rows) = if starts_empty { MAX_UNIT_WHEN_EMPTY } else { MAX_UNIT };
+        // A unit with a refused row is rolled back and written again.
+        let expects_refusals = !matches!(context.job.errors.max_rejects, RejectLimit::Rows(0));
+        let (mut unit_bytes, unit_rows) =
+            if starts_empty && !expects_refusals { MAX_UNIT_WHEN_EMPTY } else { MAX_UNIT };
         // The unit's ledger entry may have to list every one of its rows as refused.
         let listable = server.max_statement_bytes / 32;
         let mut unit_rows = load.batch_rows.unwrap_or(unit_rows).min(most_rows as usize);
