@@ -4,7 +4,7 @@
 //! back are left alone. loadrun then has to show itself that no child has lost its parent.
 
 use super::context::temp_error;
-use super::input::{Walk, each_row, key_for};
+use super::input::{each_row, key_for};
 use super::ledger::Origin;
 use super::plan::{Obstacle, Strategy};
 use super::write::Writing;
@@ -99,19 +99,13 @@ fn given_keys(writing: &Writing<'_>, key: usize) -> Result<Sorted> {
     let encoders: Vec<_> =
         (0..writing.inputs.len() as u32).map(|file| encoder(Origin { file, offset: 0 })).collect();
     let (sorter, mut batch) = (writing.context.sorter(MEMORY), Batch::default());
-    each_row(
-        writing.context,
-        writing.inputs,
-        writing.checked,
-        Walk::Repeatable,
-        &mut |position, row| {
-            if let Some(encoder) = &encoders[position.origin().file as usize] {
-                let cells = encoder.cells(row).collect::<Vec<_>>().join(&b'\t');
-                batch.push(&[&cells[..], &[b'\n', GIVEN]].concat(), &[]);
-            }
-            sorter.add_if_full(&mut batch).map_err(temp_error)
-        },
-    )?;
+    each_row(writing.context, writing.inputs, writing.checked, &mut |position, row, _| {
+        if let Some(encoder) = &encoders[position.origin().file as usize] {
+            let cells = encoder.cells(row).collect::<Vec<_>>().join(&b'\t');
+            batch.push(&[&cells[..], &[b'\n', GIVEN]].concat(), &[]);
+        }
+        sorter.add_if_full(&mut batch).map_err(temp_error)
+    })?;
     sorter.add(&mut batch).map_err(temp_error)?;
     Ok(sorter.finish())
 }

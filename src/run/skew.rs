@@ -2,7 +2,7 @@
 //! once the rows are in.
 
 use super::context::Context;
-use super::input::{Checked, Input, Walk, each_row};
+use super::input::{Checked, Input, each_row};
 use super::link::Link;
 use crate::error::{Error, Result};
 use crate::table::row;
@@ -26,7 +26,7 @@ pub fn check(
         return Ok(());
     }
     let (mut sample, mut random) = (Vec::new(), fastrand::Rng::with_seed(0));
-    each_row(context, inputs, checked, Walk::Repeatable, &mut |position, row| {
+    each_row(context, inputs, checked, &mut |position, row, _| {
         let file = checked.files[position.origin().file as usize].open.as_ref();
         let Some(file) = file.filter(|_| random.u64(..checked.rows.max(1)) < SAMPLE_ROWS) else {
             return Ok(());

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::context::Context;
-use super::input::{self, Checked, Input, Walk};
+use super::input::{self, Checked, Input};
 use super::job::Runner;
 use super::rejects::{self, Rejects};
 use super::select;
@@ -115,7 +115,7 @@ fn repeated_keys(
         return Ok((repeats, is_collision_free));
     }
     let (mut last_position, mut last_row) = (Vec::new(), Vec::new());
-    input::each_row(context, inputs, checked, Walk::Repeatable, &mut |position, row| {
+    input::each_row(context, inputs, checked, &mut |position, row, _| {
         if last_position.is_empty() || !position.shares_key_with(position.with(&last_position)) {
             position.bytes.clone_into(&mut last_position);
             row.clone_into(&mut last_row);

@@ -2,20 +2,15 @@
 
 use std::fs::File;
 use std::hint::select_unpredictable;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Seek, SeekFrom};
 use std::sync::Arc;
 
-use memmap2::MmapMut;
-use prefetch_index::prefetch_index;
+use super::block::{self, Bookmark, Entry, Pages};
 
-use super::batch::{Entry, HEADER};
-
-/// The cache lines of an entry and of the next one's key.
-const LOOK_AHEAD: [usize; 4] = [64, 128, 192, 256];
-
+/// Entries in key order: one block in memory, or a file of them. No block is empty.
 #[derive(Clone)]
 pub(super) enum Run {
-    Memory(Arc<MmapMut>),
+    Memory(Pages),
     Disk { file: Arc<File>, bytes: u64 },
 }
 
@@ -23,59 +18,57 @@ pub(super) enum Run {
 struct Head {
     /// Let go of at its end.
     run: Option<Run>,
-    /// What has been read of a run on disk.
+    /// The current block of a run on disk.
     buffer: Vec<u8>,
-    at: usize,
+    bookmark: Bookmark,
     read_so_far: u64,
-    read_size: usize,
 }
 
 impl Head {
-    fn rest(&self) -> &[u8] {
-        match &self.run {
-            Some(Run::Memory(bytes)) => &bytes[self.at..],
-            Some(Run::Disk { .. }) => &self.buffer[self.at..],
-            None => &[],
-        }
+    fn new(run: Run) -> Self {
+        let bookmark = match &run {
+            Run::Memory(block) => Bookmark::at_start(block),
+            Run::Disk { .. } => Bookmark::default(),
+        };
+        Self { run: Some(run), buffer: Vec::new(), bookmark, read_so_far: 0 }
     }
 
+    #[inline]
     fn entry(&self) -> Option<Entry<'_>> {
-        self.run.is_some().then(|| Entry::at(self.rest()))
+        Some(self.bookmark.entry(self.run.as_ref()?.block(&self.buffer)))
     }
 
-    /// Makes sure that a whole entry is at hand, and returns its lead, or at the end the highest.
+    /// Makes sure that an entry is at hand, and returns its lead, or at the end the highest.
+    #[inline]
     fn fill(&mut self) -> io::Result<u128> {
-        loop {
-            let rest = self.rest();
-            let needed = Entry::size_at(rest).unwrap_or(HEADER);
-            if rest.len() >= needed {
-                // The processor cannot follow hundreds of runs by itself.
-                LOOK_AHEAD.into_iter().for_each(|distance| prefetch_index(rest, distance));
-                return Ok(Entry::at(rest).lead());
-            }
-            if !self.read(needed)? {
-                self.run = None;
-                return Ok(u128::MAX);
-            }
+        if self.bookmark.is_at_end() {
+            self.turn_block()?;
         }
+        Ok(self.entry().map_or(u128::MAX, |entry| entry.lead()))
     }
 
-    /// Says whether the run had any more.
-    fn read(&mut self, needed: usize) -> io::Result<bool> {
-        let Some(Run::Disk { file, .. }) = &self.run else { return Ok(false) };
-        let (mut file, buffer) = (&**file, &mut self.buffer);
-        buffer.drain(..std::mem::take(&mut self.at));
-        let wanted = needed.max(self.read_size) - buffer.len();
-        // One huge entry must not leave a huge buffer behind.
-        buffer.shrink_to(self.read_size);
-        buffer.reserve_exact(wanted);
-        file.seek(SeekFrom::Start(self.read_so_far))?;
-        let count = file.take(wanted as u64).read_to_end(buffer)?;
-        self.read_so_far += count as u64;
-        if count == 0 && !buffer.is_empty() {
-            return Err(io::ErrorKind::UnexpectedEof.into());
+    #[cold]
+    fn turn_block(&mut self) -> io::Result<()> {
+        match &self.run {
+            Some(Run::Disk { file, bytes }) if self.read_so_far < *bytes => {
+                (&**file).seek(SeekFrom::Start(self.read_so_far))?;
+                block::read(&**file, &mut self.buffer)?;
+                self.read_so_far += self.buffer.len() as u64;
+                self.bookmark = Bookmark::at_start(&self.buffer);
+            }
+            _ => self.run = None,
         }
-        Ok(count > 0)
+        Ok(())
+    }
+}
+
+impl Run {
+    #[inline]
+    fn block<'a>(&'a self, buffer: &'a [u8]) -> &'a [u8] {
+        match self {
+            Self::Memory(block) => block,
+            Self::Disk { .. } => buffer,
+        }
     }
 }
 
@@ -94,10 +87,8 @@ struct Player {
 }
 
 impl Cursor {
-    pub(super) fn new(runs: impl IntoIterator<Item = Run>, read_size: usize) -> io::Result<Self> {
-        let head =
-            |run| Head { run: Some(run), buffer: Vec::new(), at: 0, read_so_far: 0, read_size };
-        let heads: Vec<_> = runs.into_iter().map(head).collect();
+    pub(super) fn new(runs: impl IntoIterator<Item = Run>) -> io::Result<Self> {
+        let heads: Vec<_> = runs.into_iter().map(Head::new).collect();
         let mut winners = vec![Player::default(); heads.len()];
         let mut cursor = Self { heads, standings: winners.clone() };
         for head in 0..cursor.heads.len() {
@@ -119,10 +110,20 @@ impl Cursor {
         self.heads[self.standings.first()?.head].entry()
     }
 
+    /// Where that entry lies, if it stays there when the cursor moves on.
+    #[inline]
+    pub fn home(&self) -> Option<&Pages> {
+        match &self.heads[self.standings.first()?.head].run {
+            Some(Run::Memory(pages)) => Some(pages),
+            _ => None,
+        }
+    }
+
     pub fn advance(&mut self) -> io::Result<()> {
         let Some(mut winner) = self.standings.first().copied() else { return Ok(()) };
         let head = &mut self.heads[winner.head];
-        head.at += Entry::size_at(head.rest()).unwrap_or(0);
+        let Some(run) = &head.run else { return Ok(()) };
+        head.bookmark.advance(run.block(&head.buffer));
         winner.lead = head.fill()?;
         let mut slot = (self.heads.len() + winner.head) / 2;
         while slot > 0 {

@@ -5,11 +5,13 @@
 //! what is left. A batch that is already in order is not sorted again.
 
 mod batch;
+mod block;
 mod key;
 mod merge;
 mod sorter;
 
-pub use batch::{Batch, Entry};
+pub use batch::Batch;
+pub use block::{Entry, Pages};
 pub use key::{KeyEncoder, KeyFit};
 pub use merge::Cursor;
 pub use sorter::{Sorted, Sorter, Spill};

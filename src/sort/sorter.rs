@@ -1,12 +1,14 @@
 //! Collects sorted batches, and moves them to disk when memory runs out.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
 use super::batch::Batch;
+use super::block::Draft;
 use super::merge::{Cursor, Run};
 use crate::source::TempDir;
 
@@ -75,7 +77,7 @@ impl Sorter {
         // The lock is held while spilling, so that other threads cannot fill memory meanwhile.
         let mut runs = self.runs.lock();
         runs.resident_bytes += sorted.len();
-        runs.resident.push(Run::Memory(Arc::new(sorted)));
+        runs.resident.push(Run::Memory(sorted));
         if runs.resident_bytes <= self.memory {
             return Ok(());
         }
@@ -110,36 +112,33 @@ impl Sorter {
 
     fn merge_to_disk(&self, runs: Vec<Run>, folder: &Path) -> io::Result<Run> {
         // An unnamed file vanishes even after a kill.
-        let file = tempfile::tempfile_in(folder)?;
-        let mut writer = BufWriter::with_capacity(256 << 10, file);
-        let bytes = size(&runs);
-        let mut cursor = Cursor::new(runs, self.read_size())?;
+        let mut file = tempfile::tempfile_in(folder)?;
+        // A merge holds one block of each file.
+        let block_size = (self.memory / (16 * FAN_IN)).clamp(16 << 10, 128 << 10);
+        let (mut cursor, mut draft) = (Cursor::new(runs)?, Draft::default());
         while let Some(entry) = cursor.peek() {
-            writer.write_all(&entry.header())?;
-            writer.write_all(entry.key)?;
-            writer.write_all(entry.value)?;
+            draft.push(entry);
             cursor.advance()?;
+            if draft.size() >= block_size || cursor.peek().is_none() {
+                draft.write(&mut file)?;
+                draft.clear(2 * block_size);
+            }
         }
-        Ok(Run::Disk { file: Arc::new(writer.into_inner()?), bytes })
-    }
-
-    fn read_size(&self) -> usize {
-        (self.memory / (16 * FAN_IN)).clamp(16 << 10, 128 << 10)
+        Ok(Run::Disk { bytes: file.stream_position()?, file: Arc::new(file) })
     }
 
     pub fn finish(self) -> Sorted {
-        let read_size = self.read_size();
         let runs = self.runs.into_inner();
         let bytes_on_disk = runs.bytes_on_disk();
         let runs = runs.tiers.into_iter().flatten().chain(runs.resident).collect();
-        Sorted { runs: Mutex::new(Some(runs)), read_size, bytes_on_disk }
+        Sorted { runs: Mutex::new(Some(runs)), is_kept: true.into(), bytes_on_disk }
     }
 }
 
 /// Entries that can be walked in key order, as often as needed.
 pub struct Sorted {
     runs: Mutex<Option<Vec<Run>>>,
-    read_size: usize,
+    is_kept: AtomicBool,
     pub bytes_on_disk: u64,
 }
 
@@ -148,16 +147,19 @@ impl Sorted {
         Self::joint_cursor(std::slice::from_ref(self))
     }
 
-    /// Frees each run as it is passed, so there can be no walk after this one.
-    pub fn last_cursor(&self) -> io::Result<Cursor> {
-        self.cursor().inspect(|_| *self.runs.lock() = None)
+    /// Makes the next walk the last. It gives each run's memory back as it passes, which a server
+    /// on this machine can use.
+    pub fn free_on_next_walk(&self) {
+        self.is_kept.store(false, Ordering::Relaxed);
     }
 
     /// Walks the entries of several as if they were one.
     pub fn joint_cursor(all: &[Self]) -> io::Result<Cursor> {
-        let read_size = all.iter().map(|sorted| sorted.read_size).max().unwrap_or(0);
-        let runs = |sorted: &Self| sorted.runs.lock().clone().expect("no walk after the last");
-        Cursor::new(all.iter().flat_map(runs), read_size)
+        let runs = |sorted: &Self| {
+            let mut runs = sorted.runs.lock();
+            if sorted.is_kept.load(Ordering::Relaxed) { runs.clone() } else { runs.take() }
+        };
+        Cursor::new(all.iter().flat_map(|sorted| runs(sorted).expect("no walk after the last")))
     }
 }
 
@@ -214,7 +216,7 @@ mod tests {
     }
 
     #[test]
-    fn an_entry_may_be_larger_than_the_read_buffer() {
+    fn an_entry_may_be_larger_than_a_block() {
         let pairs = [(vec![2], vec![7; 300_000]), (vec![3], vec![]), (vec![1], vec![9; 20_000])];
         let sorted = sort(&pairs, 3, 0, 0).unwrap();
         assert_eq!(sorted, [pairs[2].clone(), pairs[0].clone(), pairs[1].clone()]);
@@ -233,7 +235,8 @@ mod tests {
         };
         let runs: Vec<_> = sorter.runs.lock().resident.iter().map(watch).collect();
         let sorted = sorter.finish();
-        let mut cursor = sorted.last_cursor().unwrap();
+        sorted.free_on_next_walk();
+        let mut cursor = sorted.cursor().unwrap();
         cursor.advance().unwrap();
         assert_eq!([runs[0].strong_count(), runs[1].strong_count()], [0, 1]);
     }

@@ -17,4 +17,4 @@ pub use fingerprint::{Survey, heads, survey};
 pub use pass::{Input, OpenFile, Pass};
 pub use position::{Position, key_for};
 pub use reconcile::same_value;
-pub use windows::{Walk, each_row};
+pub use windows::each_row;

@@ -9,33 +9,22 @@ use super::{Checked, Input, Pass, Position};
 use crate::error::Result;
 use crate::run::context::{Context, temp_error};
 use crate::run::ledger::Origin;
-use crate::sort::{Batch, Sorted};
+use crate::sort::{Batch, Pages, Sorted};
 
-type Visitor<'a> = &'a mut dyn FnMut(Position<'_>, &[u8]) -> Result<()>;
-
-#[derive(Clone, Copy)]
-pub enum Walk {
-    Repeatable,
-    /// Gives the rows' memory back as it goes, which a server on this machine can use.
-    Last,
-}
+/// Is also told where the row lies, if keeping that costs no memory beyond what was allowed for.
+type Visitor<'a> = &'a mut dyn FnMut(Position<'_>, &[u8], Option<&Pages>) -> Result<()>;
 
 pub fn each_row(
     context: Context<'_>,
     inputs: &[Input],
     checked: &Checked<'_>,
-    walk: Walk,
     visit: Visitor<'_>,
 ) -> Result<()> {
     let (table, settled) = (context.table(), &checked.settled);
     let walk = |sorted: &Sorted, visit: Visitor<'_>| {
-        let cursor = match walk {
-            Walk::Repeatable => sorted.cursor(),
-            Walk::Last => sorted.last_cursor(),
-        };
-        let mut cursor = cursor.map_err(temp_error)?;
+        let mut cursor = sorted.cursor().map_err(temp_error)?;
         while let Some(entry) = cursor.peek() {
-            visit(Position::new(entry.key, &settled.order, table), entry.value)?;
+            visit(Position::new(entry.key, &settled.order, table), entry.value, cursor.home())?;
             cursor.advance().map_err(temp_error)?;
         }
         Ok(())
@@ -64,9 +53,10 @@ pub fn each_row(
             Ok(ControlFlow::Continue(()))
         })?;
         batches.into_iter().try_for_each(|mut batch| sorter.add(&mut batch)).map_err(temp_error)?;
-        walk(&sorter.finish(), &mut |position, row| {
+        walk(&sorter.finish(), &mut |position, row, _| {
             if is_within(position.origin()) {
-                return visit(position, row);
+                // The next window needs this one's memory.
+                return visit(position, row, None);
             }
             early.push(position.bytes, row);
             Ok(())

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::manifest::Mode;
 use crate::run::Phase;
 use crate::run::context::Context;
-use crate::run::input::{Checked, Input, Walk, each_row};
+use crate::run::input::{Checked, Input, each_row};
 use crate::run::ledger::{self, Changes, Ledger, Tally, UnitRecord};
 use crate::run::link::Link;
 use crate::run::plan::{Plan, Strategy};
@@ -118,10 +118,11 @@ impl<'a> Writing<'a> {
         };
         let mut cutter = Cutter::new(self.plan, self.checked.bytes);
         // A replacement may have to start again.
-        let walk =
-            if self.plan.strategy == Strategy::Direct { Walk::Last } else { Walk::Repeatable };
-        each_row(self.context, self.inputs, self.checked, walk, &mut |position, row| {
-            cutter.push(position, row).map_or(Ok(()), &mut hand_over)
+        if let (Strategy::Direct, Some(sorted)) = (&self.plan.strategy, &self.checked.sorted) {
+            sorted.free_on_next_walk();
+        }
+        each_row(self.context, self.inputs, self.checked, &mut |position, row, home| {
+            cutter.push(position, row, home).map_or(Ok(()), &mut hand_over)
         })?;
         cutter.finish().map_or(Ok(()), hand_over)?;
         Ok(Fed { pace, busy: start.elapsed().saturating_sub(blocked), start })

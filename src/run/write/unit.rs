@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::run::input::Position;
 use crate::run::ledger::Origin;
 use crate::run::plan::Plan;
+use crate::sort::Pages;
 use crate::target::Rows;
 
 /// Above every origin, so a key with this after it is above all the rows that have the key.
@@ -58,7 +59,12 @@ impl<'a> Cutter<'a> {
     }
 
     /// Adds a row, and returns the unit before it if that is complete.
-    pub fn push(&mut self, position: Position<'_>, row: &[u8]) -> Option<Unit> {
+    pub fn push(
+        &mut self,
+        position: Position<'_>,
+        row: &[u8],
+        home: Option<&Pages>,
+    ) -> Option<Unit> {
         let mut complete = None;
         let mut splits_key = false;
         if !self.rows.is_empty() {
@@ -83,7 +89,10 @@ impl<'a> Cutter<'a> {
             }
             self.rows = Rows::with_capacity(self.unit_bytes);
         }
-        self.rows.push(row);
+        match home {
+            Some(home) => self.rows.push_from(home, row),
+            None => self.rows.push(row),
+        }
         self.origins.push(position.origin());
         position.bytes.clone_into(&mut self.latest);
         self.latest_group = position.group().map(<[u8]>::len);

@@ -120,16 +120,13 @@ impl MySqlSession {
         let count = range.len();
         let as_text = !self.shared.dialect.prepares
             || self.shared.printer.is_some()
-            || has_default(rows.stretch(range.clone()));
+            || has_default(rows, range.clone());
         let (tuples, values) = match as_text {
             true => (literals(&columns, rows, range.clone()), Vec::new()),
             false => (placeholders(&columns, count), parameters(&columns, rows, range.clone())),
         };
-        let size = if as_text {
-            tuples.len()
-        } else {
-            rows.stretch(range.clone()).len() + 12 * values.len()
-        };
+        let size =
+            if as_text { tuples.len() } else { rows.size_of(range.clone()) + 12 * values.len() };
         if size > room {
             let limit = bytesize::ByteSize(packet as u64);
             let reason =
@@ -243,9 +240,8 @@ fn fit(
 ) -> Range<usize> {
     let mut count = 1 << range.len().min(values / columns.max(1)).max(1).ilog2();
     // At worst every byte is a quote to double, and every cell is wrapped.
-    let size = |count: usize| {
-        2 * rows.stretch(range.start..range.start + count).len() + 40 * count * columns
-    };
+    let size =
+        |count: usize| 2 * rows.size_of(range.start..range.start + count) + 40 * count * columns;
     while count > 1 && size(count) > room {
         count /= 2;
     }

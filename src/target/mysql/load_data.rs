@@ -45,8 +45,9 @@ impl MySqlSession {
         }
         // Whatever file the server names, it gets these rows. Other statements get an empty file.
         let rows = rows.clone();
-        let handler =
-            LocalInfileHandler::new(move |_, out| out.write_all(rows.stretch(range.clone())));
+        let handler = LocalInfileHandler::new(move |_, out| {
+            rows.stretches(range.clone()).try_for_each(|rows| out.write_all(rows))
+        });
         let answer = self.talk(to.description.transactional, |connection| {
             connection.set_local_infile_handler(Some(handler));
             let sent = connection.query_drop(&statement);
@@ -94,7 +95,7 @@ impl MySqlSession {
 /// Which cells of the first row ask for their default, and how many rows do just the same. The
 /// statement can leave a column out, but cannot ask for a default row by row.
 fn alike_in_defaults(rows: &Rows, range: Range<usize>) -> (Vec<bool>, usize) {
-    if !has_default(rows.stretch(range.clone())) {
+    if !has_default(rows, range.clone()) {
         return (Vec::new(), range.len());
     }
     let of = |index: usize| row::cells(rows.get(index)).map(|cell| cell == row::DEFAULT);

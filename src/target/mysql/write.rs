@@ -57,9 +57,11 @@ impl Answer {
     }
 }
 
-pub(super) fn has_default(rows: &[u8]) -> bool {
-    memchr::memmem::find(rows, row::DEFAULT).is_some()
-        && rows.split(|byte| matches!(byte, b'\t' | b'\n')).any(|cell| cell == row::DEFAULT)
+pub(super) fn has_default(rows: &Rows, range: Range<usize>) -> bool {
+    rows.stretches(range).any(|rows| {
+        memchr::memmem::find(rows, row::DEFAULT).is_some()
+            && rows.split(|byte| matches!(byte, b'\t' | b'\n')).any(|cell| cell == row::DEFAULT)
+    })
 }
 
 impl Writing for MySqlSession {

@@ -53,7 +53,7 @@ impl PgSession {
             return Ok(batch);
         }
 
-        let copies = facts.takes_temporary && !has_default(to, rows.stretch(range.clone()));
+        let copies = facts.takes_temporary && !has_default(to, rows, range.clone());
         if !copies {
             range = fit(rows, range);
             let assigned = assigned(to, key, first);
@@ -73,7 +73,7 @@ impl PgSession {
                 "CREATE TABLE {TEMPORARY} AS SELECT {columns} FROM {name} WITH NO DATA"
             ));
             let text = sql::copy_text(table, to.columns, &wave.concat()).into_owned();
-            let copy = batch.copy(to, TEMPORARY, text.into());
+            let copy = batch.copy(to, TEMPORARY, vec![text.into()]);
             batch.prepare(copy);
             batch.write(format!("{head} SELECT * FROM {TEMPORARY} {tail}"));
             batch.prepare(format!("DROP TABLE {TEMPORARY}"));

@@ -1,24 +1,27 @@
 //! Moves a column's sequence past the numbers that rows give, so that later inserts do not collide.
 
+use std::ops::Range;
+
 use super::describe::Facts;
 use super::monitor::Lock;
 use super::session::PgSession;
 use super::sql;
 use crate::error::Error;
 use crate::table::row;
-use crate::target::{Destination, Fault, Outcome};
+use crate::target::{Destination, Fault, Outcome, Rows};
 
 impl PgSession {
     pub(super) fn pass_given_numbers(
         &mut self,
         to: Destination<'_>,
         facts: &Facts,
-        rows: &[u8],
+        rows: &Rows,
+        range: Range<usize>,
     ) -> Outcome<()> {
         for (place, &column) in to.columns.iter().enumerate() {
             let Some(sequence) = &facts.columns[column].sequence else { continue };
-            let numbers = rows.split_inclusive(|&byte| byte == b'\n').filter_map(|row| {
-                str::from_utf8(row::cells(row).nth(place)?).ok()?.parse::<i64>().ok()
+            let numbers = range.clone().filter_map(|row| {
+                str::from_utf8(row::cells(rows.get(row)).nth(place)?).ok()?.parse::<i64>().ok()
             });
             let ends =
                 numbers.map(|n| (n, n)).reduce(|all, one| (all.0.min(one.0), all.1.max(one.1)));

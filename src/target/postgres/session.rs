@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::classify::NOT_IN_TRANSACTION;
 use super::clear::Referrer;
 use super::dws::Dws;
-use super::wire::{Connection, Failure};
+use super::wire::{Connection, CopyData, Failure};
 use super::{Shared, monitor, sql};
 use crate::error::Error;
 use crate::target::{Fault, Outcome, Transactions, account};
@@ -79,7 +79,7 @@ impl PgSession {
     }
 
     /// Runs statements that may take long, and which an interrupt ends. Returns their row counts.
-    pub(super) fn work(&mut self, sql: &str, data: &[&[u8]]) -> Outcome<Vec<u64>> {
+    pub(super) fn work(&mut self, sql: &str, data: &[CopyData<'_>]) -> Outcome<Vec<u64>> {
         self.talk(true).run(sql, data, &mut |_| Ok(())).map_err(|failure| self.classify(failure))
     }
 

@@ -1,10 +1,14 @@
 //! One connection: queries of several statements, and the data for their COPYs.
 
+use std::borrow::Cow;
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 
 use rustls::{ClientConnection, StreamOwned};
 
 use super::socket::{Patience, Socket};
+
+/// All that one COPY reads.
+pub type CopyData<'a> = Vec<Cow<'a, [u8]>>;
 
 /// The server parses one piece of COPY data while the next is on its way.
 const PIECE: usize = 128 << 10;
@@ -114,7 +118,7 @@ impl Connection {
     pub fn run(
         &mut self,
         sql: &str,
-        data: &[&[u8]],
+        data: &[CopyData<'_>],
         visit: Visitor<'_>,
     ) -> Result<Vec<u64>, Failure> {
         if std::mem::replace(&mut self.is_broken, true) {
@@ -139,7 +143,9 @@ impl Connection {
                 }
                 b'G' => match data.next() {
                     Some(data) => {
-                        data.chunks(PIECE).try_for_each(|piece| self.send(b"d", &[piece]))?;
+                        data.iter()
+                            .flat_map(|stretch| stretch.chunks(PIECE))
+                            .try_for_each(|piece| self.send(b"d", &[piece]))?;
                         self.send(b"c", &[])?;
                     }
                     None => self.send(b"f", &[b"a script has no data to copy\0"])?,

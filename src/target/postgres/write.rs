@@ -1,12 +1,12 @@
 //! Chooses the statements for some rows, and holds the server to its answer.
 
-use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::describe::Facts;
 use super::session::PgSession;
 use super::sql;
+use super::wire::CopyData;
 use crate::table::{Table, row};
 use crate::target::{Conflict, Destination, Fault, Outcome, Remote, Rows, Way, Writing, Written};
 
@@ -19,7 +19,7 @@ pub(super) struct Batch<'a> {
     statements: Vec<String>,
     /// Which of the statements write to the table.
     counted: Vec<usize>,
-    data: Vec<Cow<'a, [u8]>>,
+    data: Vec<CopyData<'a>>,
     /// How many rows they cover.
     pub rows: usize,
     /// Why a row may go unwritten without an error.
@@ -37,7 +37,7 @@ impl<'a> Batch<'a> {
     }
 
     /// The statement that copies `text` into `table`.
-    pub fn copy(&mut self, to: Destination<'_>, table: &str, text: Cow<'a, [u8]>) -> String {
+    pub fn copy(&mut self, to: Destination<'_>, table: &str, text: CopyData<'a>) -> String {
         self.data.push(text);
         format!("COPY {table} ({}) FROM STDIN", column_list(to))
     }
@@ -61,17 +61,19 @@ pub(super) fn values<'a>(to: Destination<'_>, rows: impl Iterator<Item = &'a [u8
 
 /// The first rows of `range` that suit an INSERT.
 pub(super) fn fit(rows: &Rows, range: Range<usize>) -> Range<usize> {
-    let fits = |&end: &usize| rows.stretch(range.start..end).len() <= MAX_INSERT_BYTES;
+    let fits = |&end: &usize| rows.size_of(range.start..end) <= MAX_INSERT_BYTES;
     range.start..(range.start + 2..=range.end).take_while(fits).last().unwrap_or(range.start + 1)
 }
 
 /// Whether a row leaves a column to the server, which COPY has no way to say.
-pub(super) fn has_default(to: Destination<'_>, rows: &[u8]) -> bool {
+pub(super) fn has_default(to: Destination<'_>, rows: &Rows, range: Range<usize>) -> bool {
     let columns = || to.columns.iter().map(|&column| &to.description.table.columns[column]);
-    let has = |cell| memchr::memmem::find(rows, cell).is_some();
-    (has(row::DEFAULT) || columns().any(|column| column.auto_increment) && has(row::NULL))
-        && (rows.split(|byte| matches!(byte, b'\t' | b'\n')).zip(columns().cycle()))
-            .any(|(cell, column)| sql::is_default(column, cell))
+    rows.stretches(range).any(|rows| {
+        let has = |cell| memchr::memmem::find(rows, cell).is_some();
+        (has(row::DEFAULT) || columns().any(|column| column.auto_increment) && has(row::NULL))
+            && (rows.split(|byte| matches!(byte, b'\t' | b'\n')).zip(columns().cycle()))
+                .any(|(cell, column)| sql::is_default(column, cell))
+    })
 }
 
 impl PgSession {
@@ -88,16 +90,16 @@ impl PgSession {
         if self.rehearse(&statements) {
             return Ok(Written { rows, skipped: 0 });
         }
-        let data: Vec<_> = batch.data.iter().map(|data| &data[..]).collect();
         let release = "RELEASE SAVEPOINT loadrun_rows";
-        let counts =
-            match self.work(&format!("SAVEPOINT loadrun_rows; {statements}; {release}"), &data) {
-                Err(Fault::Refused { reason, .. }) => {
-                    self.execute(&format!("ROLLBACK TO SAVEPOINT loadrun_rows; {release}"))?;
-                    return Err(Fault::Refused { reason, undone: true });
-                }
-                counts => counts?,
-            };
+        let counts = match self
+            .work(&format!("SAVEPOINT loadrun_rows; {statements}; {release}"), &batch.data)
+        {
+            Err(Fault::Refused { reason, .. }) => {
+                self.execute(&format!("ROLLBACK TO SAVEPOINT loadrun_rows; {release}"))?;
+                return Err(Fault::Refused { reason, undone: true });
+            }
+            counts => counts?,
+        };
         let stored = batch.counted.iter().filter_map(|at| counts.get(at + 1)).sum::<u64>() as usize;
         if stored == rows || may_skip && stored < rows {
             return Ok(Written { rows, skipped: rows - stored });
@@ -119,12 +121,12 @@ impl Writing for PgSession {
     ) -> Outcome<Written> {
         let table = &to.description.table;
         let (facts, mut batch) = (self.facts(table)?, Batch::default());
-        let streams =
-            way == Way::Bulk && facts.takes_copy && !has_default(to, rows.stretch(range.clone()));
+        let streams = way == Way::Bulk && facts.takes_copy && !has_default(to, rows, range.clone());
         match to.conflict {
             Conflict::Refuse if streams => {
-                let text = sql::copy_text(table, to.columns, rows.stretch(range.clone()));
-                let copy = batch.copy(to, &self.qualified(to.table), text);
+                let text =
+                    rows.stretches(range.clone()).map(|it| sql::copy_text(table, to.columns, it));
+                let copy = batch.copy(to, &self.qualified(to.table), text.collect());
                 batch.write(copy);
                 batch.rows = range.len();
             }
@@ -138,13 +140,13 @@ impl Writing for PgSession {
                 batch = self.merge(to, key, &facts, rows, range.clone())?;
             }
         }
-        let covered = rows.stretch(range.start..range.start + batch.rows);
+        let covered = range.start..range.start + batch.rows;
         // Only rows that draw numbers need it first, when a refused row would move it too.
-        if !streams && has_default(to, covered) {
-            self.pass_given_numbers(to, &facts, covered)?;
+        if !streams && has_default(to, rows, covered.clone()) {
+            self.pass_given_numbers(to, &facts, rows, covered.clone())?;
         }
         let written = self.send(batch, matches!(to.conflict, Conflict::Skip { .. }))?;
-        self.pass_given_numbers(to, &facts, covered)?;
+        self.pass_given_numbers(to, &facts, rows, covered)?;
         Ok(written)
     }
 

@@ -110,7 +110,7 @@ impl MySqlSession {
         range: Range<usize>,
         offset: i32,
     ) -> Outcome<Written> {
-        if to.conflict != Conflict::Refuse || has_default(rows.stretch(range.clone())) {
+        if to.conflict != Conflict::Refuse || has_default(rows, range.clone()) {
             let reason = "a row must be merged, or has an empty field that asks for a default";
             return match stream {
                 Stream::Plain => self.insert(to, rows, range, offset),
