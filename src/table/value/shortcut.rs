@@ -4,7 +4,9 @@
 //! the same cell for everything that a shortcut takes.
 //!
 //! Fields vary in length, so a loop over their bytes would mostly cost mispredicted branches.
-//! They are read a word at a time instead, from the `onward` text that runs past their end.
+//! They are read and copied as a block of fixed size instead, which runs past their end.
+
+use wide::u8x16;
 
 use super::charset::Charset;
 use super::number::Shape;
@@ -13,10 +15,10 @@ use super::{Converter, Family};
 use crate::table::readings::Reading;
 use crate::table::{ColumnType, Field, FieldKind, Record, TextLimit, row};
 
-/// A field this short is copied as a block of fixed size, which needs no call.
 const BLOCK: usize = 48;
+type Block = [u8; BLOCK];
 /// What a decimal may lack at its end.
-const POINT_AND_ZEROS: &[u8; BLOCK] = b".00000000000000000000000000000000000000000000000";
+const POINT_AND_ZEROS: &Block = b".00000000000000000000000000000000000000000000000";
 
 #[derive(Debug)]
 pub struct Shortcut {
@@ -100,21 +102,40 @@ impl Shortcut {
         if !matches!(field.kind, FieldKind::Bare | FieldKind::Quoted | FieldKind::Typed) {
             return false;
         }
-        let value = record.bytes(field);
-        if self.nulls.iter().any(|null| null.as_bytes() == value) {
+        let length = field.end.wrapping_sub(field.start) as usize;
+        let (is_plain, is_typed) = (record.plain, field.kind == FieldKind::Typed);
+        match record.text.get(field.start as usize..).and_then(<[u8]>::first_chunk) {
+            Some(block) if (1..=BLOCK).contains(&length) => {
+                self.copy_short(block, length, (is_plain, is_typed), point_is_known, out)
+            }
+            _ => self.copy_other(record.bytes(field), (is_plain, is_typed), point_is_known(), out),
+        }
+    }
+
+    #[inline(always)]
+    fn copy_short(
+        &self,
+        block: &Block,
+        length: usize,
+        (is_plain, is_typed): (bool, bool),
+        point_is_known: impl FnOnce() -> bool,
+        out: &mut Vec<u8>,
+    ) -> bool {
+        let value = &block[..length];
+        if self.is_null(value) {
             return false;
         }
-        let onward = &record.text[field.start as usize..];
         let is_cell = match &self.form {
             Form::None => false,
-            Form::Integer(form) => form.is_cell(value, onward),
+            Form::Integer(form) => form.is_cell(value, non_digits(block, length)),
             Form::Decimal(form) => {
-                let Some(places) = form.places(value, onward) else { return false };
-                let is_typed = field.kind == FieldKind::Typed;
+                let Some(places) = form.places(value, non_digits(block, length)) else {
+                    return false;
+                };
                 if places > 0 && !is_typed && !(form.takes_points && point_is_known()) {
                     return false;
                 }
-                append(onward, value.len(), out);
+                append(block, length, out);
                 match places {
                     _ if places == form.scale => {}
                     0 => append(POINT_AND_ZEROS, 1 + form.scale, out),
@@ -122,23 +143,43 @@ impl Shortcut {
                 }
                 return true;
             }
-            Form::Text(form) if !form.fits(value) => false,
-            Form::Text(_) if !record.plain => {
-                // Some servers cannot store a NUL.
-                if memchr::memchr(0, value).is_some() {
-                    return false;
-                }
-                row::escape(value, out);
-                return true;
-            }
-            Form::Text(_) => true,
+            Form::Text(form) if !is_plain => return form.escape(value, out),
+            Form::Text(form) => form.fits(value),
             Form::Date => value.try_into().is_ok_and(|date| year_of_date(date).is_some()),
             &Form::DateTime { fraction, years } => is_date_time(value, fraction, years),
         };
         if is_cell {
-            append(onward, value.len(), out);
+            append(block, length, out);
         }
         is_cell
+    }
+
+    /// For a field that is empty, longer than a block, or at the end of the text.
+    #[inline(never)]
+    fn copy_other(
+        &self,
+        value: &[u8],
+        (is_plain, is_typed): (bool, bool),
+        point_is_known: bool,
+        out: &mut Vec<u8>,
+    ) -> bool {
+        match (&self.form, value.len()) {
+            (_, length @ 1..=BLOCK) => {
+                let mut block = [0; BLOCK];
+                block[..length].copy_from_slice(value);
+                self.copy_short(&block, length, (is_plain, is_typed), || point_is_known, out)
+            }
+            (Form::Text(form), _) if !self.is_null(value) => match is_plain {
+                true => form.fits(value).then(|| out.extend_from_slice(value)).is_some(),
+                false => form.escape(value, out),
+            },
+            _ => false,
+        }
+    }
+
+    #[inline(always)]
+    fn is_null(&self, value: &[u8]) -> bool {
+        self.nulls.iter().any(|null| null.as_bytes() == value)
     }
 }
 
@@ -191,46 +232,39 @@ impl Form {
 }
 
 #[inline(always)]
-fn append(onward: &[u8], length: usize, out: &mut Vec<u8>) {
-    match onward.first_chunk::<BLOCK>() {
-        Some(block) if length <= BLOCK => {
-            let end = out.len() + length;
-            out.extend_from_slice(block);
-            out.truncate(end);
-        }
-        _ => out.extend_from_slice(&onward[..length]),
-    }
+fn append(block: &Block, length: usize, out: &mut Vec<u8>) {
+    let end = out.len() + length;
+    out.extend_from_slice(block);
+    out.truncate(end);
 }
 
-/// How many digits `onward` starts with, up to `most`.
+/// A bit for each of the first `length` bytes that is no digit, from the lowest.
 #[inline(always)]
-fn leading_digits(onward: &[u8], most: usize) -> usize {
-    let mut count = 0;
-    while let Some(word) = onward[count..].first_chunk() {
-        let digits = misfits(*word, b"00000000").trailing_zeros() as usize / 8;
-        count += digits;
-        if digits < 8 || count >= most {
-            return count.min(most);
-        }
-    }
-    count + onward[count..most].iter().take_while(|byte| byte.is_ascii_digit()).count()
+fn non_digits(block: &Block, length: usize) -> u64 {
+    let digits = |part: usize| {
+        let values = u8x16::from_array(block.as_chunks().0[part]) - u8x16::splat(b'0');
+        u64::from(values.min(u8x16::splat(9)).simd_eq(values).to_bitmask()) << (16 * part)
+    };
+    let digits = if length <= 16 { digits(0) } else { digits(0) | digits(1) | digits(2) };
+    !digits & ((1 << length) - 1)
 }
 
 impl IntegerForm {
     #[inline(always)]
-    fn is_cell(&self, value: &[u8], onward: &[u8]) -> bool {
-        let sign = usize::from(value.first() == Some(&b'-'));
-        let digits = &value[sign..];
-        let Some(&first) = digits.first() else { return false };
-        if (first == b'0') & (value.len() > 1)
-            || leading_digits(&onward[sign..], digits.len()) < digits.len()
-        {
-            return false;
+    fn is_cell(&self, value: &[u8], non_digits: u64) -> bool {
+        let is_usual = non_digits == 0 && value.len() <= self.safe_digits;
+        match value {
+            [b'0', ..] => value.len() == 1,
+            _ if is_usual => true,
+            [b'-', digits @ ..] => non_digits == 1 && is_within(digits, self.below),
+            _ => non_digits == 0 && is_within(value, self.max),
         }
-        let size = || digits.iter().fold(0, |size, digit| size * 10 + u64::from(digit - b'0'));
-        sign == 0 && digits.len() <= self.safe_digits
-            || digits.len() <= 19 && size() <= [self.max, self.below][sign]
     }
+}
+
+fn is_within(digits: &[u8], most: u64) -> bool {
+    let size = || digits.iter().fold(0, |size, digit| size * 10 + u64::from(digit - b'0'));
+    matches!(digits, [b'1'..=b'9', ..]) && digits.len() <= 19 && size() <= most
 }
 
 impl TextForm {
@@ -241,31 +275,37 @@ impl TextForm {
                 || self.counts_characters && bytecount::num_chars(value) <= self.limit)
             && (self.highest == u8::MAX || value.iter().copied().fold(0, u8::max) <= self.highest)
     }
+
+    #[inline(never)]
+    fn escape(&self, value: &[u8], out: &mut Vec<u8>) -> bool {
+        // Some servers cannot store a NUL.
+        let is_sure = self.fits(value) && memchr::memchr(0, value).is_none();
+        is_sure.then(|| row::escape(value, out)).is_some()
+    }
 }
 
 impl DecimalForm {
     /// The decimal places of a value that lacks at most some final zeros.
     #[inline(always)]
-    fn places(&self, value: &[u8], onward: &[u8]) -> Option<usize> {
-        let (digits, onward) = match value {
+    fn places(&self, value: &[u8], non_digits: u64) -> Option<usize> {
+        let (digits, non_digits) = match value {
             [b'-', digits @ ..] if self.signed && digits.iter().any(|&byte| byte > b'0') => {
-                (digits, &onward[1..])
+                (digits, non_digits >> 1)
             }
-            _ => (value, onward),
+            _ => (value, non_digits),
         };
-        let whole = leading_digits(onward, digits.len());
+        let whole = (non_digits | 1 << digits.len()).trailing_zeros() as usize;
         let is_below_one = *digits.first()? == b'0';
-        let fits = if is_below_one { whole == 1 } else { whole > 0 && whole <= self.whole_digits };
-        let places = match &digits[whole..] {
-            [] => 0,
-            [b'.', places @ ..] if !places.is_empty() => {
-                let count = leading_digits(&onward[whole + 1..], places.len());
-                (count == places.len()).then_some(count)?
+        let most = if is_below_one { 1 } else { self.whole_digits };
+        let places = match digits.get(whole) {
+            None => 0,
+            Some(b'.') if non_digits >> whole == 1 && whole + 1 < digits.len() => {
+                digits.len() - whole - 1
             }
             _ => return None,
         };
         let is_doubtful = self.doubts_points && places == 3 && whole <= 3 && !is_below_one;
-        (fits && places <= self.scale && !is_doubtful).then_some(places)
+        (whole.wrapping_sub(1) < most && places <= self.scale && !is_doubtful).then_some(places)
     }
 }
 

@@ -15,10 +15,11 @@ static GRANT: LazyLock<Regex> = LazyLock::new(|| {
 /// `table` is `None` to ask about every table of the database, those not yet made too.
 pub fn denied(grants: &[String], database: &str, table: Option<&str>) -> Vec<Privilege> {
     let unquote = |name: &str| name[1..name.len() - 1].replace("``", "`");
+    let grants: Vec<_> = grants.iter().filter_map(|grant| GRANT.captures(grant)).collect();
     let holds = |privilege: Privilege| {
         let keyword = privilege.keyword();
         let (mut everywhere, mut here, mut revoked) = (false, false, false);
-        for grant in grants.iter().filter_map(|grant| GRANT.captures(grant)) {
+        for grant in &grants {
             let names_it = grant[2].split(", ").any(|item| {
                 // A grant on some columns counts: the server has the last word.
                 item == "ALL PRIVILEGES" || item.split(" (").next() == Some(keyword.as_str())
