@@ -60,9 +60,7 @@ impl Runner<'_> {
         checked: &Checked<'_>,
         strategy: Strategy,
     ) -> Result<Ending> {
-        let is_empty = self.link.retry(|session| session.is_empty(&context.table().name))?;
-        let has_ledger = self.ledger.is_kept();
-        let plan = Plan::new(context, &mut self.link, strategy, checked, is_empty, has_ledger)?;
+        let plan = Plan::new(context, &mut self.link, self.ledger, strategy, checked)?;
         self.report.status = Status::DryRun;
         self.report.bad_rows = rejects::show(context, inputs, &[&checked.rejects]);
         self.report.plan = vec![format!("would write {}", counted(checked.rows, "row"))];

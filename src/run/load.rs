@@ -112,12 +112,10 @@ impl Runner<'_> {
     fn attempt(&mut self, load: &Load<'_>, strategy: Strategy) -> Result<Attempt> {
         let Load { context, inputs, checked, allowance, layer, .. } = *load;
         let (table, is_resumed) = (&context.table().name, !self.memory.units.is_empty());
-        let is_empty = self.link.retry(|session| session.is_empty(table))?;
+        let plan = Plan::new(context, &mut self.link, self.ledger, strategy, checked)?;
         if !is_resumed && self.memory.files.is_empty() {
-            self.memory.state.began_empty = is_empty;
+            self.memory.state.began_empty = plan.table_is_empty;
         }
-        let has_ledger = self.ledger.is_kept();
-        let plan = Plan::new(context, &mut self.link, strategy, checked, is_empty, has_ledger)?;
         self.report.plan = plan.describe(context, checked);
         context.progress.detail(self.report.plan.join(", "));
         let staging = Staging::new(context, self.ledger);

@@ -3,7 +3,7 @@
 mod access;
 
 use std::process::Command;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::faults::moments::*;
 use crate::support::*;
@@ -71,6 +71,16 @@ fn slow_statement_is_not_taken_for_silence() {
     each_server(|t| {
         t.table(KEYLESS).manifest("load.timeout = 1\nload.after = 'DO SLEEP(2.5)'");
         t.file("a.csv", gauges([1])).run(&[]).succeeds().never_says("trying again");
+    });
+}
+
+#[test]
+fn slow_link_gets_dozens_of_writers() {
+    each_server(|t| {
+        let proxy = t.table(KEYED).manifest("load.batch_rows = 10").proxy();
+        proxy.add_latency(Duration::from_millis(30));
+        let outcome = t.file("a.csv", gauges(1..=900)).run(&["--dry-run"]);
+        outcome.succeeds().says("on 32 connections");
     });
 }
 

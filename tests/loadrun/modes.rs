@@ -401,6 +401,15 @@ fn myisam_loads_the_neighbours_of_a_refused_row_once() {
 }
 
 #[test]
+fn myisam_is_merged_by_insert_even_when_empty() {
+    each_server(|t| {
+        t.table(&format!("{KEYED} ENGINE = MyISAM")).manifest(UPSERT);
+        t.file("a.csv", format!("7,1\n{}", gauges(1..=99))).run(&[]).succeeds().says("INSERT on");
+        t.holds_gauges(99);
+    });
+}
+
+#[test]
 fn myisam_is_swapped_or_refused_before_any_write() {
     each_route(|t| {
         t.table(&format!("{KEYED} ENGINE = MyISAM")).manifest(REPLACE);

@@ -1,16 +1,19 @@
 //! Chooses how many connections write.
 
-use super::Strategy;
+use super::{Strategy, Streaming};
 use crate::run::context::Context;
 use crate::run::input::Checked;
 use crate::target::SEATS;
+
+/// In bytes.
+const LONG_ROW: u64 = 512;
 
 /// The writers, and their lanes.
 pub fn writers(
     context: Context<'_>,
     strategy: &Strategy,
     checked: &Checked<'_>,
-    streams: bool,
+    streaming: Streaming,
 ) -> (usize, usize) {
     let (description, order) = (context.description, &checked.settled.order);
     let must_keep_order =
@@ -27,14 +30,16 @@ pub fn writers(
         // Triggers often update one shared row, on which writers would only queue.
         (1, 1)
     } else if server.local {
-        // With more statements than cores, the server spins on latches whose holders are not running.
+        // With more statements than cores, the server spins on latches whose holders are not
+        // running. Long rows take few latches, and wait more for the log.
         let cores = std::thread::available_parallelism().map_or(1, usize::from).min(14);
-        (cores + 2, cores)
+        let lanes = if checked.bytes > checked.rows * LONG_ROW { cores + 2 } else { cores };
+        (lanes + 2, lanes)
     } else {
         // The longer the link, the more of its time a writer waits: in line to commit, and unless
         // it streams, for each statement.
         let waited = server.round_trip.as_millis() as usize;
-        ((10 + waited).min(32), 8 + waited / if streams { 40 } else { 2 })
+        ((10 + waited).min(32), 8 + waited / if streaming == Streaming::Never { 2 } else { 40 })
     };
     // The server's other users get half of what is free, unless the manifest says otherwise.
     let fixed = context.job.load.writers;

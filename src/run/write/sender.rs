@@ -13,6 +13,7 @@ use crate::manifest::Mode;
 use crate::run::context::Context;
 use crate::run::input::{Checked, key_for};
 use crate::run::ledger::Origin;
+use crate::run::plan::Streaming;
 use crate::target::{Conflict, Destination, Fault, Outcome, Session, Way};
 
 /// Roughly what the server spends on a row, and on a statement beyond its rows.
@@ -97,7 +98,7 @@ impl<'a> Sender<'a> {
             one_by_one: description.refuses_midway || !description.transactional && may_collide,
             rows_seen: 0,
             setbacks: 0,
-            has_met_rows: !writing.plan.starts_empty || !description.transactional,
+            has_met_rows: false,
             can_write_around: description.transactional
                 && !order.merging
                 && description.table.self_references.is_empty(),
@@ -113,9 +114,11 @@ impl<'a> Sender<'a> {
     ) -> Outcome<Sent> {
         (self.rows_seen, self.setbacks) = (self.rows_seen / 2, self.setbacks / 2);
         let is_transactional = self.writing.context.description.transactional;
-        let Writing { checked, plan, .. } = *self.writing;
-        let may_merge = checked.settled.order.merging && self.has_met_rows;
-        let streams = plan.way == Way::Bulk && (!may_merge || plan.merges_in_bulk);
+        let streams = match self.writing.plan.streaming {
+            Streaming::Never => false,
+            Streaming::UntilRowsMeet => !self.has_met_rows,
+            Streaming::Always | Streaming::Merging => true,
+        };
         let care = match self.setbacks {
             0 if streams && !self.one_by_one => Care::Bulk,
             1.. if self.can_write_around => Care::Around,
@@ -162,7 +165,7 @@ impl<'a> Sender<'a> {
     fn attempt(&mut self, attempt: &mut Attempt<'_>) -> Outcome<()> {
         let Writing { context, checked, plan, table, .. } = *self.writing;
         for (columns, rows) in shapes(checked, attempt.unit) {
-            let conflict = if attempt.care == Care::Bulk && !plan.merges_in_bulk {
+            let conflict = if attempt.care == Care::Bulk && plan.streaming != Streaming::Merging {
                 Conflict::Refuse
             } else {
                 conflict(context, columns)

@@ -68,7 +68,7 @@ impl<'a> Cutter<'a> {
         let mut complete = None;
         let mut splits_key = false;
         if !self.rows.is_empty() {
-            let is_full = self.rows.len() >= self.plan.unit_rows
+            let is_full = self.rows.len() >= self.plan.unit.rows
                 || self.rows.size() + row.len() > self.unit_bytes;
             let is_new_stage = self.plan.writers > 1 && !self.latest.starts_with(position.stage());
             if is_full || is_new_stage {
@@ -102,7 +102,7 @@ impl<'a> Cutter<'a> {
     /// Each round of units takes four fifths of what is left. So most rows go in long
     /// transactions, and the writers still end together, with little to commit.
     fn share(&self) -> usize {
-        let (least, most) = self.plan.unit_bytes.clone().into_inner();
+        let (least, most) = self.plan.unit.bytes.clone().into_inner();
         (self.bytes_left / 5 * 4 / self.plan.lanes).clamp(least, most)
     }
 
