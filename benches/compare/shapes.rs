@@ -27,7 +27,8 @@ pub fn rows() -> Vec<Row> {
         }),
         row("shapes/wide", wide),
         row("shapes/quoted-text", quoted_text),
-        row("shapes/gbk", gbk),
+        row("shapes/gbk", |scale| gbk(scale, "utf8mb4")),
+        row("shapes/gbk-column", |scale| gbk(scale, "gbk")),
         row("shapes/small-files", small_files),
         row("shapes/20mb-file", |scale| {
             contest(&lineitem_table(false), &Input::lineitem(0.027 * scale / STANDARD_SCALE), "")
@@ -111,13 +112,15 @@ fn quoted_text(scale: f64) -> Contest {
     contest("(id INT PRIMARY KEY, body TEXT)", &input, "")
 }
 
-fn gbk(scale: f64) -> Contest {
+/// A GBK file, for a column of this character set.
+fn gbk(scale: f64, charset: &str) -> Contest {
     let goods = ["绿茶", "台灯", "雨伞", "书架", "电池", "毛巾", "水壶", "地图"];
     let mut input = generate(600_000, scale, |id, r| {
         format!("{id}|{}|{}", r.below(1000), (0..10).map(|_| r.pick(&goods)).collect::<String>())
     });
     input.encoding = Some("gbk");
-    contest("(id INT PRIMARY KEY, stock INT, goods VARCHAR(40))", &input, "source.encoding = 'gbk'")
+    let table = format!("(id INT PRIMARY KEY, stock INT, goods VARCHAR(40) CHARSET {charset})");
+    contest(&table, &input, "source.encoding = 'gbk'")
 }
 
 /// 10,000 files of 20 rows.

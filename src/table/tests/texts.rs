@@ -36,6 +36,15 @@ fn text_is_measured_in_the_columns_character_set() {
 }
 
 #[test]
+fn long_text_in_a_legacy_character_set_is_measured_to_its_end() {
+    let tea = "茶".repeat(200);
+    Load::of(text(Bytes(401), false, "gb2312"))
+        .keeps(&[&format!("{tea}a"), &format!("・{tea}")])
+        .refuses(&[&format!("{tea}米"), &format!("・{tea}a")], "too long")
+        .refuses(&[&format!("・{tea}한")], "U+D55C");
+}
+
+#[test]
 fn binary_is_hex() {
     let binary = |max_bytes, padded| Load::of(ColumnType::Binary { max_bytes, padded });
     binary(3, true).reads(&[("a\t", "610900")]).refuses(&["abcd"], "columns.c.decode");

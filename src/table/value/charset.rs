@@ -66,38 +66,43 @@ impl Charset {
 
     /// The bytes that the text takes, never overstated, or the first character that is lacking.
     pub fn length(self, text: &str) -> Result<u64, char> {
-        if self == Self::Utf8mb4 {
-            return Ok(text.len() as u64);
-        }
-        if text.is_ascii() {
-            return Ok(text.len() as u64 * self.ascii_width());
-        }
-        text.chars().map(|c| self.width(c).map(|width| width as u64).ok_or(c)).sum()
-    }
-
-    fn width(self, c: char) -> Option<usize> {
-        let is_basic = c.len_utf16() == 1;
+        let within = |has: fn(&char) -> bool, length: usize| match text.chars().find(|c| !has(c)) {
+            Some(lacking) => Err(lacking),
+            None => Ok(length as u64),
+        };
+        let is_basic = |c: &char| c.len_utf16() == 1;
         match self {
-            Self::Utf8mb4 => Some(c.len_utf8()),
-            Self::Utf8mb3 => is_basic.then_some(c.len_utf8()),
-            Self::Ascii => c.is_ascii().then_some(1),
-            Self::Ucs2 => is_basic.then_some(2),
-            Self::Utf16 => Some(2 * c.len_utf16()),
-            Self::Utf32 => Some(4),
-            Self::Legacy(..) if c.is_ascii() => Some(1),
-            Self::Legacy(encoding, beyond) => encoded_width(encoding, c)
-                .or_else(|| beyond.iter().any(|range| range.contains(&c.into())).then_some(1)),
-            Self::Other => Some(1),
+            Self::Utf8mb4 => Ok(text.len() as u64),
+            _ if text.is_ascii() => Ok(text.len() as u64 * self.ascii_width()),
+            Self::Utf8mb3 => within(is_basic, text.len()),
+            Self::Ascii => within(char::is_ascii, text.len()),
+            Self::Ucs2 => within(is_basic, 2 * text.chars().count()),
+            Self::Utf16 => Ok(2 * text.encode_utf16().count() as u64),
+            Self::Utf32 => Ok(4 * text.chars().count() as u64),
+            Self::Legacy(encoding, beyond) => encoded_length(encoding, beyond, text),
+            Self::Other => Ok(text.chars().count() as u64),
         }
     }
 }
 
-fn encoded_width(encoding: &'static Encoding, c: char) -> Option<usize> {
-    let (mut utf8, mut encoded) = ([0; 4], [0; 8]);
-    let (result, _, width) = encoding.new_encoder().encode_from_utf8_without_replacement(
-        c.encode_utf8(&mut utf8),
-        &mut encoded,
-        true,
-    );
-    (result == EncoderResult::InputEmpty).then_some(width)
+/// A character that only `beyond` has counts as one byte.
+fn encoded_length(
+    encoding: &'static Encoding,
+    beyond: &[RangeInclusive<u32>],
+    mut text: &str,
+) -> Result<u64, char> {
+    let (mut encoder, mut encoded, mut length) = (encoding.new_encoder(), [0; 128], 0);
+    loop {
+        let (result, read, written) =
+            encoder.encode_from_utf8_without_replacement(text, &mut encoded, true);
+        (text, length) = (&text[read..], length + written as u64);
+        match result {
+            EncoderResult::InputEmpty => return Ok(length),
+            EncoderResult::OutputFull => {}
+            EncoderResult::Unmappable(c) if beyond.iter().any(|it| it.contains(&c.into())) => {
+                length += 1;
+            }
+            EncoderResult::Unmappable(c) => return Err(c),
+        }
+    }
 }
