@@ -60,28 +60,28 @@ impl Contest {
         // loadrun goes first, so that a fault in it shows before the slow side has run.
         let mut ours = vec![run(&self.loadrun)];
         let mut rivals = self.close_rivals(if rounds > 1 { CLOSE } else { 1.0 });
-        for _ in 1..rounds {
-            ours.push(run(&self.loadrun));
-            rivals.iter_mut().for_each(|(rival, runs)| runs.push(run(rival)));
+        for round in 0..rounds as usize {
+            if round > 0 {
+                ours.push(run(&self.loadrun));
+                rivals.iter_mut().for_each(|(rival, runs)| runs.push(run(rival)));
+            }
+            rivals.iter().for_each(|(_, theirs)| self.check(&ours[round], &theirs[round]));
         }
         let side = |loader: &Loader, runs: &[Run]| Side {
             label: loader.label.clone(),
             seconds: runs.iter().map(|run| run.timing.time.as_secs_f64()).collect(),
             peak_bytes: runs.iter().filter_map(|run| run.timing.peak_bytes).max(),
         };
-        let results = rivals.iter().map(|(rival, theirs)| {
-            ours.iter().zip(theirs).for_each(|(ours, theirs)| self.check(ours, theirs));
-            Measured {
-                loadrun: side(&self.loadrun, &ours),
-                rival: side(rival, theirs),
-                rows: ours[0].checksum[0].parse().unwrap(),
-                setting: format!(
-                    "server {}, scale {scale}, {} cores{}",
-                    ours[0].server_version,
-                    std::thread::available_parallelism().unwrap(),
-                    if cfg!(debug_assertions) { ", DEBUG BUILD" } else { "" }
-                ),
-            }
+        let results = rivals.iter().map(|(rival, theirs)| Measured {
+            loadrun: side(&self.loadrun, &ours),
+            rival: side(rival, theirs),
+            rows: ours[0].checksum[0].parse().unwrap(),
+            setting: format!(
+                "server {}, scale {scale}, {} cores{}",
+                ours[0].server_version,
+                std::thread::available_parallelism().unwrap(),
+                if cfg!(debug_assertions) { ", DEBUG BUILD" } else { "" }
+            ),
         });
         results.min_by(|a, b| a.ratio().total_cmp(&b.ratio())).expect("a contest has a rival")
     }
