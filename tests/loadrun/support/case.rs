@@ -175,7 +175,7 @@ impl Case {
         }
         let columns = self.query(&format!("SHOW COLUMNS FROM {table}"));
         let quoted = |column: &Vec<String>| {
-            format!("QUOTE(CAST(`{}` AS BINARY))", column[0].replace('`', "``"))
+            format!("IFNULL(HEX(CAST(`{}` AS BINARY)), 'NULL')", column[0].replace('`', "``"))
         };
         let row = columns.iter().map(quoted).collect::<Vec<_>>().join(", ");
         let hash = format!("CAST(CONV(LEFT(MD5(CONCAT_WS(',', {row})), 15), 16, 10) AS UNSIGNED)");
