@@ -5,8 +5,7 @@ use crate::run::context::Context;
 use crate::run::input::Checked;
 use crate::target::SEATS;
 
-/// In bytes.
-const LONG_ROW: u64 = 512;
+const MANY_COLUMNS: usize = 100;
 
 /// The writers, and their lanes.
 pub fn writers(
@@ -31,9 +30,9 @@ pub fn writers(
         (1, 1)
     } else if server.local {
         // With more statements than cores, the server spins on latches whose holders are not
-        // running. Long rows take few latches, and wait more for the log.
+        // running. With many columns, most of its work is parsing, which takes none.
         let cores = std::thread::available_parallelism().map_or(1, usize::from).min(14);
-        let lanes = if checked.bytes > checked.rows * LONG_ROW { cores + 2 } else { cores };
+        let lanes = if description.table.columns.len() < MANY_COLUMNS { cores } else { cores + 2 };
         (lanes + 2, lanes)
     } else {
         // The longer the link, the more of its time a writer waits: in line to commit, and unless
