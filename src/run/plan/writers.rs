@@ -30,7 +30,7 @@ pub fn writers(
         (1, 1)
     } else if server.local {
         // With more statements than cores, the server spins on latches whose holders are not
-        // running. With many columns, most of its work is parsing, which takes none.
+        // running. With many columns, most of its work is on values, which takes none.
         let cores = std::thread::available_parallelism().map_or(1, usize::from).min(14);
         let lanes = if description.table.columns.len() < MANY_COLUMNS { cores } else { cores + 2 };
         (lanes + 2, lanes)

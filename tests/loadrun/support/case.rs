@@ -174,10 +174,10 @@ impl Case {
                 .remove(0);
         }
         let columns = self.query(&format!("SHOW COLUMNS FROM {table}"));
-        let quoted = |column: &Vec<String>| {
+        let in_hex = |column: &Vec<String>| {
             format!("IFNULL(HEX(CAST(`{}` AS BINARY)), 'NULL')", column[0].replace('`', "``"))
         };
-        let row = columns.iter().map(quoted).collect::<Vec<_>>().join(", ");
+        let row = columns.iter().map(in_hex).collect::<Vec<_>>().join(", ");
         let hash = format!("CAST(CONV(LEFT(MD5(CONCAT_WS(',', {row})), 15), 16, 10) AS UNSIGNED)");
         self.query(&format!("SELECT COUNT(*), SUM({hash}) FROM {table}")).remove(0)
     }
