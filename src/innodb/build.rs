@@ -147,7 +147,8 @@ impl<'a> Pass<'a> {
     ) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let thread_memory = BATCH_MEMORY * layout.indexes.len();
-        let threads = cores.min(build.memory / 3 / thread_memory).max(1);
+        // One more than the cores, since each waits for its turn and for the file.
+        let threads = (cores + 1).min(build.memory / 3 / thread_memory).max(1);
         let is_sorted = |index: &Index| sorts_all || !index.is_clustered;
         let sorted = layout.indexes.iter().filter(|index| is_sorted(index)).count();
         let memory = build.memory.saturating_sub(threads * thread_memory) / sorted.max(1);

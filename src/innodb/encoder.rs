@@ -9,8 +9,6 @@
 
 use std::ops::Range;
 
-use wide::u8x16;
-
 use super::Origin;
 use super::collation::{Weigher, bytes_key};
 use super::layout::{Field, Index, Layout, Length, Order, Source};
@@ -77,7 +75,7 @@ impl<'a> Encoder<'a> {
             defaults,
             ask,
             weigher: Weigher::new(ask),
-            cell_starts: Vec::new(),
+            cell_starts: vec![0],
             data: Vec::new(),
             spans: vec![None; clustered.len()],
             sources: layout.indexes.iter().map(sources).collect(),
@@ -158,7 +156,10 @@ impl<'a> Encoder<'a> {
 
     /// Fills `data` and `spans`.
     fn store(&mut self, input: &Input<'_>) -> Result<(), Failure> {
-        let has_escapes = find_cells(input.text, &mut self.cell_starts);
+        // Without a backslash, no cell is NULL, a default or escaped.
+        let has_escapes = memchr::memchr(b'\\', input.text).is_some();
+        self.cell_starts.truncate(1);
+        row::cell_ends(input.text).for_each(|end| self.cell_starts.push(end + 1));
         let (data, mut digits) = (&mut self.data, itoa::Buffer::new());
         data.clear();
         self.origin = input.origin;
@@ -329,28 +330,6 @@ fn length(span: Option<&Range<usize>>) -> Length {
 
 fn set_sizes(value: &mut [u8], data: usize, header: usize) {
     value[..SIZES].copy_from_slice(&((data | header << 16) as u32).to_le_bytes());
-}
-
-/// Says whether the row has a backslash, without which no cell is NULL, a default or escaped.
-#[inline]
-fn find_cells(text: &[u8], starts: &mut Vec<usize>) -> bool {
-    starts.clear();
-    starts.push(0);
-    let (blocks, rest) = text.as_chunks::<16>();
-    let mut last = [0; 16];
-    last[..rest.len()].copy_from_slice(rest);
-    let mut escapes = 0;
-    for (at, block) in blocks.iter().chain([&last]).enumerate() {
-        let find = |byte| u8x16::from_array(*block).simd_eq(u8x16::splat(byte)).to_bitmask();
-        let mut tabs = find(b'\t');
-        escapes |= find(b'\\');
-        while tabs != 0 {
-            starts.push(16 * at + tabs.trailing_zeros() as usize + 1);
-            tabs &= tabs - 1;
-        }
-    }
-    starts.push(text.len());
-    escapes != 0
 }
 
 fn float_key(stored: &[u8], key: &mut Vec<u8>) {

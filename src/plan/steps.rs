@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::Strategy;
 use crate::ledger::Summary;
-use crate::manifest::{Job, Method};
+use crate::manifest::Job;
 use crate::progress::counted;
 use crate::target::Index;
 
@@ -43,7 +43,7 @@ pub fn steps(
     let mut steps = vec![Step::Begin];
     let has_run = summary.load.as_ref().is_some_and(|load| load.before_has_run);
     if !job.load.before.is_empty() && !has_run {
-        if job.load.method == Method::Tablespace {
+        if *strategy == Strategy::Imported {
             steps.extend([Step::CreateStaging(Vec::new()), Step::TryExport]);
         }
         steps.push(Step::Before);
@@ -51,7 +51,7 @@ pub fn steps(
     let deferred = || deferred.to_vec();
     steps.extend(match (strategy, staged) {
         (Strategy::Staged, Some(lacked)) => vec![Step::WriteStaging, Step::Swap(lacked.to_vec())],
-        (Strategy::Staged, None) => {
+        (Strategy::Staged, None) | (Strategy::Imported, _) => {
             vec![Step::CreateStaging(deferred()), Step::WriteStaging, Step::Swap(deferred())]
         }
         (Strategy::InPlace(_), _) => vec![Step::ClearStaging, Step::Write],

@@ -18,6 +18,8 @@ pub enum Strategy {
     Units,
     /// Units fill a staging table, which then takes its place.
     Staged,
+    /// The server imports a staging table's finished file, and that table takes its place.
+    Imported,
     /// One transaction deletes the old rows and inserts the new.
     InPlace(Obstacle),
 }
@@ -49,7 +51,7 @@ pub fn strategy(facts: Facts<'_>, obstacle: Option<Obstacle>) -> Result<Strategy
     let (load, description) = (&facts.job.load, facts.description);
     if load.method == Method::Tablespace {
         let name = &description.table.name;
-        return obstacle.map_or(Ok(Strategy::Staged), |obstacle| {
+        return obstacle.map_or(Ok(Strategy::Imported), |obstacle| {
             Err(super::tablespace::refusal(format!("{name} cannot be swapped, since {obstacle}")))
         });
     }

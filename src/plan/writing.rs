@@ -7,7 +7,7 @@ use super::units::{UnitSize, transaction_limits};
 use super::writers::writers;
 use super::{Facts, Strategy, Streaming};
 use crate::error::Result;
-use crate::manifest::{Method, Mode};
+use crate::manifest::Mode;
 use crate::progress::counted;
 use crate::scan::{Checked, merges_by_key};
 use crate::target::{Index, Privilege, Server};
@@ -87,7 +87,7 @@ impl WritePlan {
                 return Err(not_atomic(&description.table.name, obstacle, limit));
             }
             Strategy::InPlace(_) => Protocol::OneTransaction,
-            Strategy::Staged if job.load.method == Method::Tablespace => Protocol::Tablespace,
+            Strategy::Imported => Protocol::Tablespace,
             _ if server.refuses_nothing => Protocol::Prechecked,
             _ if description.transactional => Protocol::Transactional,
             _ => Protocol::Autocommit,
@@ -104,8 +104,8 @@ impl WritePlan {
                     && job.load.ledger.is_some()
                     && !description.denied.contains(&Privilege::Alter)
             }
-            Strategy::Staged => protocol != Protocol::Tablespace,
-            Strategy::InPlace(_) => false,
+            Strategy::Staged => true,
+            Strategy::Imported | Strategy::InPlace(_) => false,
         };
         // A replica falls behind for as long as an index takes to build.
         let defers = can_defer

@@ -88,9 +88,7 @@ fn replace(
         ledger.state.forget_load();
     }
     if !ledger.state.units().is_empty()
-        && (strategy != Strategy::Staged
-            || run.job.load.method == Method::Tablespace
-            || !Staging::new(run).is_reusable(&mut ledger.link)?)
+        && (strategy != Strategy::Staged || !Staging::new(run).is_reusable(&mut ledger.link)?)
     {
         ledger.state.forget_units();
     }
@@ -149,9 +147,9 @@ fn write(
             if !is_empty && run.job.load.before.is_empty() {
                 return Err(plan::tablespace::has_rows(run.table()));
             }
-            strategy = Strategy::Staged;
+            strategy = Strategy::Imported;
         }
-        if imports && strategy == Strategy::Staged {
+        if strategy == Strategy::Imported {
             tablespace::check_defaults(run, &mut ledger.link, &load.checked)?;
         }
         let mut unstaged_report = None;
@@ -185,6 +183,9 @@ fn write(
                 run.progress().event(format!("writing to the table itself, since {obstacle}"));
                 ledger.state.forget_units();
                 (*report, load) = (before, writer.into_load());
+                // Each row's memory was given back as it went to the staging table.
+                let goal = Goal { keeps_rows: run.keeps_rows, ..Goal::default() };
+                load.checked = crate::scan::check(run.scan(), &load.checked.inputs, &goal)?;
                 (strategy, may_stage) = (Strategy::Units, false);
                 continue;
             }

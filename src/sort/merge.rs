@@ -78,6 +78,8 @@ pub struct Cursor {
     /// The overall winner, and then the loser of each match. Match `n` is between the winners of
     /// `2n` and `2n + 1`, and the heads follow the matches.
     standings: Vec<Player>,
+    /// No other run has a lower lead. Where runs follow one another, that saves every match.
+    rivals_from: u128,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -90,7 +92,7 @@ impl Cursor {
     pub(super) fn new(runs: impl IntoIterator<Item = Run>) -> io::Result<Self> {
         let heads: Vec<_> = runs.into_iter().map(Head::new).collect();
         let mut winners = vec![Player::default(); heads.len()];
-        let mut cursor = Self { heads, standings: winners.clone() };
+        let mut cursor = Self { heads, standings: winners.clone(), rivals_from: 0 };
         for head in 0..cursor.heads.len() {
             winners.push(Player { lead: cursor.heads[head].fill()?, head });
         }
@@ -125,10 +127,14 @@ impl Cursor {
         let Some(run) = &head.run else { return Ok(()) };
         head.bookmark.advance(run.block(&head.buffer));
         winner.lead = head.fill()?;
-        let mut slot = (self.heads.len() + winner.head) / 2;
-        while slot > 0 {
-            (winner, self.standings[slot]) = self.play(winner, self.standings[slot]);
-            slot /= 2;
+        if winner.lead >= self.rivals_from {
+            let (moved, first) = (winner.head, (self.heads.len() + winner.head) / 2);
+            let matches = (0..usize::BITS).map(|round| first >> round).take_while(|&slot| slot > 0);
+            for slot in matches.clone() {
+                (winner, self.standings[slot]) = self.play(winner, self.standings[slot]);
+            }
+            let beaten = matches.map(|slot| self.standings[slot].lead);
+            self.rivals_from = if winner.head == moved { beaten.min().unwrap_or(0) } else { 0 };
         }
         self.standings[0] = winner;
         Ok(())

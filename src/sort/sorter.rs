@@ -159,6 +159,11 @@ impl Sorted {
         self.is_kept.store(false, Ordering::Relaxed);
     }
 
+    /// For when no walk is left.
+    pub fn free(&self) {
+        self.runs.lock().take();
+    }
+
     pub fn walk(&self, visit: &mut dyn FnMut(Entry<'_>) -> Result<(), Error>) -> Result<(), Error> {
         let mut cursor = self.cursor().map_err(temp_error)?;
         while let Some(entry) = cursor.peek() {

@@ -25,12 +25,15 @@
 use std::borrow::Cow;
 
 use memchr::{memchr, memchr3, memchr3_iter};
+use wide::u8x64;
 
 pub const NULL: &[u8] = br"\N";
 /// The column's default, which only the server knows.
 pub const DEFAULT: &[u8] = br"\D";
 /// The record says nothing of the column, so a stored row keeps its value. No server is sent this.
 pub const ABSENT: &[u8] = br"\A";
+
+const BLOCK: usize = 64;
 
 /// Appends the row that has these cells.
 pub fn join<'a>(cells: impl IntoIterator<Item = &'a [u8]>, out: &mut Vec<u8>) {
@@ -42,8 +45,44 @@ pub fn join<'a>(cells: impl IntoIterator<Item = &'a [u8]>, out: &mut Vec<u8>) {
 }
 
 /// The cells of a row, still escaped.
+#[inline]
 pub fn cells(row: &[u8]) -> impl Iterator<Item = &[u8]> {
-    row[..row.len() - 1].split(|&byte| byte == b'\t')
+    let mut start = 0;
+    cell_ends(row).map(move |end| &row[std::mem::replace(&mut start, end + 1)..end])
+}
+
+/// Where the tab or line feed after each cell is. Most cells are too short for `memchr`.
+#[inline]
+pub fn cell_ends(row: &[u8]) -> impl Iterator<Item = usize> {
+    let (mut seen, mut found) = (0, 0u64);
+    std::iter::from_fn(move || {
+        while found == 0 {
+            if seen >= row.len() {
+                return None;
+            }
+            found = ends_in_block(row, seen);
+            seen += BLOCK;
+        }
+        let end = seen - BLOCK + found.trailing_zeros() as usize;
+        found &= found - 1;
+        Some(end)
+    })
+}
+
+/// A bit for each end among the bytes from `start`.
+fn ends_in_block(row: &[u8], start: usize) -> u64 {
+    let tabs = |block| u8x64::from_array(block).simd_eq(u8x64::splat(b'\t')).to_bitmask();
+    let rest = &row[start..];
+    let last_tabs = match (rest.split_first_chunk(), row.last_chunk()) {
+        (Some((block, [_, ..])), _) => return tabs(*block),
+        (_, Some(last)) => tabs(*last) >> (BLOCK - rest.len()),
+        (_, None) => {
+            let mut block = [0; BLOCK];
+            block[..rest.len()].copy_from_slice(rest);
+            tabs(block)
+        }
+    };
+    last_tabs | 1 << (rest.len() - 1)
 }
 
 /// The bytes that a cell other than [`NULL`] and [`DEFAULT`] stands for.
@@ -98,4 +137,22 @@ fn escape_text(text: &[u8], out: &mut Vec<u8>) {
 
 pub fn needs_escape(value: &[u8]) -> bool {
     memchr3(b'\t', b'\n', b'\\', value).or_else(|| memchr(0, value)).is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cells_come_back_as_they_were_joined() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let longest = [1, 9, 70, 200][random.usize(..4)];
+            let given: Vec<_> =
+                (0..random.usize(1..70)).map(|_| b"x".repeat(random.usize(..longest))).collect();
+            let mut row = Vec::new();
+            join(given.iter().map(Vec::as_slice), &mut row);
+            assert_eq!(cells(&row).collect::<Vec<_>>(), given);
+        }
+    }
 }

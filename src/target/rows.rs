@@ -87,6 +87,20 @@ impl Rows {
         self.stretches(row..row + 1).next().unwrap_or_default()
     }
 
+    /// Quicker than a `get` for each.
+    #[inline]
+    pub fn each(&self, rows: Range<usize>) -> impl Iterator<Item = &[u8]> + Clone {
+        let (mut stretches, mut rest) = (self.stretches(rows.clone()), &[][..]);
+        let mut start = self.start_of(rows.start);
+        self.ends[rows].iter().map(move |&end| {
+            if rest.is_empty() {
+                rest = stretches.next().unwrap_or_default();
+            }
+            let length = end - std::mem::replace(&mut start, end);
+            rest.split_off(..length).expect("a stretch has whole rows")
+        })
+    }
+
     /// Some rows, in as few stretches of whole rows as they lie in.
     #[inline]
     pub fn stretches(&self, rows: Range<usize>) -> impl Iterator<Item = &[u8]> + Clone {
@@ -136,6 +150,7 @@ mod tests {
             let stretches: Vec<_> = rows.stretches(range.clone()).collect();
             assert!(stretches.iter().all(|stretch| stretch.len() % ROW == 0));
             assert_eq!(stretches.concat(), given[range.clone()].concat());
+            assert_eq!(rows.each(range.clone()).collect::<Vec<_>>(), given[range.clone()]);
             assert_eq!(rows.size_of(range.clone()), range.len() * ROW);
         }
     }

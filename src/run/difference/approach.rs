@@ -3,7 +3,7 @@
 use super::{Counts, Difference, Found};
 use crate::compare::Role;
 use crate::error::{Error, Result};
-use crate::manifest::{Job, Method, Mode};
+use crate::manifest::{Job, Mode};
 use crate::plan::{self, Obstacle, Strategy};
 use crate::run::write::Load;
 use crate::run::{Report, Run, counted};
@@ -31,7 +31,7 @@ pub fn approach<'a>(
     report: &mut Report,
 ) -> Result<Approach<'a>> {
     let (job, checked) = (run.job, &load.checked);
-    let imports = job.load.method == Method::Tablespace && *strategy == Strategy::Staged;
+    let imports = *strategy == Strategy::Imported;
     if !imports && plan::must_compare(run.facts(), checked, is_empty) {
         let difference = match (job.load.before.is_empty(), run.foresees) {
             (true, _) => Some(Difference::find(run, link, load, report)?),

@@ -38,6 +38,9 @@ pub fn is_wanted(job: &Job) -> Result<bool> {
         return Err(Error::manifest("[server] applies only when the cluster reads the source")
             .help("set load.method = \"server\", or remove those keys"));
     }
+    if is_wanted && job.load.method == Method::Tablespace {
+        return Err(plan::tablespace::refusal("only the cluster can read the source"));
+    }
     if is_wanted && job.shard.is_some() {
         return Err(Error::manifest("--shard cannot be used: the cluster divides the work itself"));
     }

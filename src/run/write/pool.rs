@@ -128,7 +128,7 @@ impl<'a> Writing<'a> {
         };
         let mut cutter = Cutter::new(self.plan, self.checked.bytes);
         // A single transaction may have to start again.
-        if let (Strategy::Units, None, Some(sorted)) =
+        if let (Strategy::Units | Strategy::Staged, None, Some(sorted)) =
             (&self.plan.strategy, self.run.circle, &self.checked.sorted)
         {
             sorted.free_on_next_walk();
@@ -166,8 +166,7 @@ impl<'a> Writing<'a> {
     pub(super) fn record(&self, unit: &Unit, sent: &Sent) -> UnitRecord {
         let mut refusals = sent.refused.iter().map(|(row, _)| *row).peekable();
         let (mut stored, mut refused, mut probe) = (Tally::default(), Vec::new(), None);
-        for index in 0..unit.rows.len() {
-            let row = unit.rows.get(index);
+        for (index, row) in unit.rows.each(0..unit.rows.len()).enumerate() {
             let tally = self.checked.shape(unit.origins[index]).tally(row);
             if refusals.next_if_eq(&index).is_some() {
                 refused.push(tally.hash);

@@ -13,6 +13,7 @@ use crate::plan::tablespace::{has_rows, refusal};
 use crate::run::tablespace::{self, StagingFiles, ask};
 use crate::run::{Phase, counted};
 use crate::scan::{self, Origin, Position, Span, each_row, temp_error, too_many};
+use crate::sort::Sorted;
 use crate::table::{Refusal, Table, row};
 use crate::target::{Link, Probe, TablespaceFacts};
 
@@ -37,6 +38,8 @@ pub fn import(writing: &Writing<'_>, link: &mut Link<'_>) -> Result<()> {
     if refuse(writing, &built)? {
         account = recount(writing, &built)?;
     }
+    // The server's buffer pool may want that memory now.
+    writing.checked.sorted.iter().for_each(Sorted::free);
 
     let building = start.elapsed();
     run.progress().enter(Phase::Finishing, 0);
@@ -44,9 +47,13 @@ pub fn import(writing: &Writing<'_>, link: &mut Link<'_>) -> Result<()> {
     // The server ends a session that was idle for long, and the import cannot be tried twice.
     link.retry(|session| writing.committer.confirm(session))?;
     ask(link, |server| server.import(staging))?;
-    files.keep(&file).map_err(|error| files.error(error))?;
     run.progress().detail("checking the imported table");
-    if let Some(damage) = ask(link, |server| server.find_damage(table, staging))? {
+    let (damage, kept) = std::thread::scope(|scope| {
+        let keeping = scope.spawn(|| files.keep(&file));
+        (ask(link, |server| server.find_damage(table, staging)), keeping.join().expect("no panic"))
+    });
+    kept.map_err(|error| files.error(error))?;
+    if let Some(damage) = damage? {
         return Err(Error::system(format!("the imported table failed its check: {damage}"))
             .help(format!("leave load.method out; {} has its old rows", run.table())));
     }

@@ -2,8 +2,6 @@
 
 use std::io;
 
-use wide::u8x16;
-
 use super::wire::{PIECE, Sink};
 use crate::table::row;
 
@@ -97,66 +95,27 @@ impl Form {
 /// Hands over all that one COPY reads, a piece at a time.
 pub fn copy<'a>(
     forms: &[Form],
-    stretches: impl Iterator<Item = &'a [u8]>,
+    rows: impl Iterator<Item = &'a [u8]>,
     sink: Sink<'_>,
 ) -> io::Result<()> {
     let (mut out, count) = (HEADER.to_vec(), (forms.len() as i16).to_be_bytes());
-    for rows in stretches {
-        let has_escapes = memchr::memchr(b'\\', rows).is_some();
-        let (mut ends, mut start) = (CellEnds { rows, next: 0, found: 0 }, 0);
-        while start < rows.len() {
-            out.extend_from_slice(&count);
-            for form in forms {
-                let end = ends.next().ok_or(io::ErrorKind::InvalidInput)?;
-                let cell = &rows[start..end];
-                if cell == row::NULL {
-                    out.extend_from_slice(&NULL.to_be_bytes());
-                } else if form.put(cell, has_escapes, &mut out).is_none() {
-                    out.extend_from_slice(&UNREADABLE.to_be_bytes());
-                }
-                start = end + 1;
+    for row in rows {
+        let has_escapes = memchr::memchr(b'\\', row).is_some();
+        out.extend_from_slice(&count);
+        for (form, cell) in forms.iter().zip(row::cells(row)) {
+            if has_escapes && cell == row::NULL {
+                out.extend_from_slice(&NULL.to_be_bytes());
+            } else if form.put(cell, has_escapes, &mut out).is_none() {
+                out.extend_from_slice(&UNREADABLE.to_be_bytes());
             }
-            if out.len() >= PIECE {
-                sink(&out)?;
-                out.clear();
-            }
+        }
+        if out.len() >= PIECE {
+            sink(&out)?;
+            out.clear();
         }
     }
     out.extend_from_slice(&TRAILER);
     sink(&out)
-}
-
-/// Finds tabs and line feeds 64 bytes at a time, since most cells are too short for `memchr`.
-struct CellEnds<'a> {
-    rows: &'a [u8],
-    /// Where the next block starts.
-    next: usize,
-    /// A bit for each end in the last block that has not been given out.
-    found: u64,
-}
-
-impl Iterator for CellEnds<'_> {
-    type Item = usize;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<usize> {
-        while self.found == 0 {
-            let rest = self.rows.get(self.next..)?;
-            let block: [u8; 64] = rest.first_chunk().copied().unwrap_or_else(|| {
-                let mut block = [0; 64];
-                block[..rest.len()].copy_from_slice(rest);
-                block
-            });
-            for (at, &part) in block.as_chunks().0.iter().enumerate() {
-                let is = |byte| u8x16::from_array(part).simd_eq(u8x16::splat(byte));
-                self.found |= u64::from((is(b'\t') | is(b'\n')).to_bitmask()) << (16 * at);
-            }
-            self.next += 64;
-        }
-        let end = self.next - 64 + self.found.trailing_zeros() as usize;
-        self.found &= self.found - 1;
-        Some(end)
-    }
 }
 
 #[inline(always)]

@@ -62,7 +62,7 @@ impl PgSession {
         }
         let (head, tail) =
             (self.insert_into(to, facts), on_conflict(to, key, facts, first, self.dws().is_some()));
-        for wave in waves(to, key, range.map(|row| rows.get(row))) {
+        for wave in waves(to, key, rows.each(range)) {
             batch.rows += wave.len();
             if !copies || wave.len() < WORTH_COPYING {
                 batch.write(format!("{head} {} {tail}", values(to, wave.into_iter())));

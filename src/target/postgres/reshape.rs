@@ -8,7 +8,7 @@ use crate::target::{Index, Indexing, Outcome, Transactions};
 
 /// In KiB. With less, the sort of a large index goes through files.
 const INDEX_MEMORY: u64 = 128 << 10;
-const MOST_BUILDERS: usize = 3;
+const MOST_BUILDERS: usize = 4;
 /// A B-tree refuses an entry of more than 2,704 bytes.
 const WIDEST_ENTRY: u32 = 2600;
 

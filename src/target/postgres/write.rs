@@ -161,10 +161,10 @@ impl Writing for PgSession {
             Conflict::Refuse if streams => {
                 let forms = self.binary_forms(to, &facts, rows.size_of(range.clone()))?;
                 let format = if forms.is_some() { " (FORMAT binary)" } else { "" };
-                let stretches = rows.stretches(range.clone());
+                let copied = range.clone();
                 let data: CopyData<'_> = Box::new(move |sink| match &forms {
-                    Some(forms) => binary::copy(forms, stretches.clone(), sink),
-                    None => (stretches.clone())
+                    Some(forms) => binary::copy(forms, rows.each(copied.clone()), sink),
+                    None => (rows.stretches(copied.clone()))
                         .try_for_each(|rows| sink(&sql::copy_text(table, to.columns, rows))),
                 });
                 let copy = batch.copy(to, &self.qualified(to.table), data) + format;
@@ -173,7 +173,7 @@ impl Writing for PgSession {
             }
             Conflict::Refuse => {
                 range = fit(rows, range);
-                let values = values(to, range.clone().map(|row| rows.get(row)));
+                let values = values(to, rows.each(range.clone()));
                 batch.write(format!("{} {values}", self.insert_into(to, &facts)));
                 batch.rows = range.len();
             }
@@ -184,7 +184,7 @@ impl Writing for PgSession {
         let covered = range.start..range.start + batch.rows;
         // Only rows that draw numbers need it first, when a refused row would move it too.
         let draws_numbers = !streams && has_default(to, rows, covered.clone());
-        let covered = covered.map(|row| rows.get(row));
+        let covered = rows.each(covered);
         if draws_numbers {
             self.pass_numbers(&facts, to.columns, covered.clone())?;
         }

@@ -1,9 +1,14 @@
 //! Whatever cuts an import short, the table stays whole, and the same command finishes.
 
+use std::net::{TcpListener, TcpStream};
+use std::path::Path;
 use std::process::Command;
 
-use super::{folder, is_tidy, on_each_server};
-use crate::support::{Case, Outcome, PrivateServer, Running, execute, numbered, wait_until};
+use crc32c::crc32c;
+
+use super::{PAGE, folder, is_index_page, is_tidy, on_each_server};
+use crate::faults::moments::relay;
+use crate::support::{Case, Kind, Outcome, PrivateServer, Running, execute, numbered, wait_until};
 
 const ROWS: u64 = 30_000;
 
@@ -25,7 +30,7 @@ fn prepare(t: &Case) {
     t.file("a.csv", numbered(ROWS as usize, "{n},a name that takes up some room: {n}\n"));
 }
 
-fn is_writing(folder: &std::path::Path) -> bool {
+fn is_writing(folder: &Path) -> bool {
     let is_large = |file: &std::fs::DirEntry| file.metadata().is_ok_and(|it| it.len() > 1 << 20);
     let is_staged = |file: &std::fs::DirEntry| file.file_name().to_string_lossy().contains("_new_");
     folder.read_dir().unwrap().flatten().any(|file| is_staged(&file) && is_large(&file))
@@ -148,4 +153,50 @@ fn by_a_crash_of_the_server(t: &Case, server: &PrivateServer) {
     t.run(&[]).succeeds();
     assert!(is_old_or_new(t, 1));
     is_tidy(t);
+}
+
+/// Every record is in its place, so only a walk through the tree's structure can find this.
+#[test]
+fn a_wrong_node_pointer_is_found_on_mysql() {
+    let server = PrivateServer::start(Kind::Mysql, &[]);
+    for (keys, tree) in [("", 0), (", KEY (n)", 0), (", KEY (n)", 1), (", UNIQUE (n)", 1)] {
+        let t = Case::new(&server).by("tablespace");
+        t.table(&format!(
+            "(id INT PRIMARY KEY, n INT NOT NULL{keys}); INSERT INTO t VALUES (1, 1)"
+        ));
+        t.manifest("load.mode = 'replace'").file("a.csv", numbered(5000, "{n}0,{n}0\n"));
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let (upstream, folder) = (server.address(), folder(&t));
+        let url = t.url().replace(&upstream, &listener.local_addr().unwrap().to_string());
+        std::thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                let (server, folder) = (TcpStream::connect(&upstream).unwrap(), folder.clone());
+                relay(server.try_clone().unwrap(), client.try_clone().unwrap(), |_| {});
+                relay(client, server, move |bytes| {
+                    if String::from_utf8_lossy(bytes).contains("IMPORT TABLESPACE") {
+                        lower_a_node_pointer(&folder, tree);
+                    }
+                });
+            }
+        });
+        let outcome = Outcome::of(t.command(&[]).env("DATABASE_URL", url));
+        outcome.exits(3).says("corrupt");
+        is_tidy(t.holds(&[["1", "1"]]));
+    }
+}
+
+/// The second in a root of the staging table's file.
+fn lower_a_node_pointer(folder: &Path, tree: usize) {
+    const FIRST_RECORD: usize = 125;
+    let mut paths = folder.read_dir().unwrap().map(|file| file.unwrap().path());
+    let path = paths.find(|path| path.extension().is_some_and(|it| it == "cfg")).unwrap();
+    let path = path.with_extension("ibd");
+    let mut file = std::fs::read(&path).unwrap();
+    let root = file.chunks_mut(PAGE).filter(|page| is_index_page(page)).nth(tree).unwrap();
+    let key = FIRST_RECORD + usize::from(root[FIRST_RECORD - 1]);
+    let lower = u32::from_be_bytes(*root[key..].first_chunk().unwrap()) - 1;
+    root[key..key + 4].copy_from_slice(&lower.to_be_bytes());
+    let sum = (crc32c(&root[4..26]) ^ crc32c(&root[38..PAGE - 8])).to_be_bytes();
+    [0, PAGE - 8].into_iter().for_each(|at| root[at..at + 4].copy_from_slice(&sum));
+    std::fs::write(path, file).unwrap();
 }

@@ -12,6 +12,8 @@ use std::path::PathBuf;
 
 use crate::support::{Case, Kind, NULL, PrivateServer, execute, numbered, wait_until};
 
+const PAGE: usize = 16384;
+
 /// Runs each of `tests` on one server of each kind. One that fails hides none of the others.
 fn on_each_server(tests: &[fn(&Case, &PrivateServer)]) {
     let mut failed = Vec::new();
@@ -30,6 +32,10 @@ fn on_each_server(tests: &[fn(&Case, &PrivateServer)]) {
 
 fn folder(t: &Case) -> PathBuf {
     PathBuf::from(t.server.value("SELECT @@datadir")).join(&t.database)
+}
+
+fn is_index_page(page: &[u8]) -> bool {
+    page[24..26] == 17855_u16.to_be_bytes()
 }
 
 /// No staging table is left, and no file of one.

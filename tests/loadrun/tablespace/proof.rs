@@ -7,11 +7,9 @@ use std::io::{BufWriter, Read, Write};
 use mysql::prelude::Queryable;
 use mysql::{Conn, Row, Value};
 
-use super::folder;
 use super::random::Table;
+use super::{PAGE, folder, is_index_page};
 use crate::support::{Case, Kind, PrivateServer, Random, execute, query};
-
-const PAGE: usize = 16384;
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().expect("a number"))
@@ -185,7 +183,7 @@ fn prove(server: &PrivateServer, collation_step: usize) {
 fn levels(case: &Case) -> u8 {
     let mut start = vec![0; 8 * PAGE];
     File::open(folder(case).join("t.ibd")).unwrap().read_exact(&mut start).unwrap();
-    let root = start.chunks(PAGE).find(|page| page[24..26] == 17855_u16.to_be_bytes());
+    let root = start.chunks(PAGE).find(|page| is_index_page(page));
     root.unwrap()[65] + 1
 }
 

@@ -60,6 +60,7 @@ fn manifests(t: &Case, _: &PrivateServer) {
     for key in ["load.swap=false", "load.key=id", "load.scope=id"].into_iter().chain(paces) {
         refuses(t, &["--set", key], key.split('=').next().unwrap());
     }
+    refuses(t, &["--set", "source.paths=gsfs://127.0.0.1:1/a.csv"], "only the cluster can read");
     t.run(&["--set", "load.mode=sync"]).exits(2).says("sync keeps the rows");
     // Only the hook can show whether the table ends up empty.
     t.run(&["--set", "load.before=['DO 1']"]).exits(2).says("t has rows");
@@ -95,6 +96,14 @@ fn servers(t: &Case, server: &PrivateServer) {
         server.sql(&format!("GRANT {privilege} ON *.* TO {account}"));
     }
     t.run(&["--set", "load.mode=replace"]).succeeds();
+    if server.kind == Kind::Mariadb {
+        let right = format!("CREATE TEMPORARY TABLES ON {}.*", t.database);
+        server.sql(&format!("ALTER TABLE {}.t DROP PRIMARY KEY", t.database));
+        server.sql(&format!("REVOKE {right} FROM {account}"));
+        refuses(t, &[], "lacks CREATE TEMPORARY TABLES");
+        server.sql(&format!("GRANT {right} TO {account}"));
+        t.run(&["--set", "load.mode=replace"]).succeeds();
+    }
 
     let replica = server.replica(&[]);
     let readers = "SELECT 1 FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'";

@@ -95,6 +95,18 @@ impl MySqlSession {
                 outcome => outcome?,
             };
         }
+        if self.must_save_row_id(&definition) {
+            let make = "PREPARE loadrun_try FROM 'CREATE TEMPORARY TABLE loadrun_row_ids (n INT)'";
+            match self.query::<Row>(make) {
+                Err(Fault::Denied(_)) => {
+                    return Ok(Err(format!(
+                        "the account lacks CREATE TEMPORARY TABLES, {FOR_CRASHES} of a table \
+                         with no primary key"
+                    )));
+                }
+                outcome => outcome?,
+            };
+        }
         let readers = "SELECT host FROM information_schema.processlist \
                        WHERE command LIKE 'Binlog Dump%'";
         if let Some(host) = self.query::<String>(readers)?.pop() {

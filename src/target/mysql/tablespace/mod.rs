@@ -7,6 +7,7 @@ use std::time::Duration;
 use mysql::Row;
 use mysql::prelude::Queryable;
 
+use super::describe::Definition;
 use super::session::{MySqlSession, run_all};
 use super::{column_type, sql};
 use crate::error::Error;
@@ -29,6 +30,10 @@ const SAVE_ROW_ID: [&str; 2] = [
 ];
 
 impl MySqlSession {
+    fn must_save_row_id(&self, definition: &Definition) -> bool {
+        self.shared.dialect.mariadb && !definition.0.contains("\n  PRIMARY KEY (")
+    }
+
     /// Runs a statement that answers with messages, and returns those that are not good news.
     fn complaints(&mut self, statement: &str) -> Outcome<Vec<String>> {
         if self.rehearse(statement) {
@@ -167,8 +172,14 @@ impl Tablespaces for MySqlSession {
     }
 
     fn find_damage(&mut self, table: &Table, staging: &str) -> Outcome<Option<String>> {
-        let staging = self.qualified(staging);
-        let complaints = self.complaints(&format!("CHECK TABLE {staging}"))?;
+        // QUICK reads every record, and leaves out the walk through each tree's structure. MySQL's
+        // import has just made that walk through the clustered index.
+        let has_one_tree =
+            |it: Definition| !["\n  KEY ", "\n  UNIQUE KEY "].iter().any(|key| it.0.contains(key));
+        let is_walked =
+            !self.shared.dialect.mariadb && self.definition(&table.name)?.is_some_and(has_one_tree);
+        let (staging, depth) = (self.qualified(staging), if is_walked { " QUICK" } else { "" });
+        let complaints = self.complaints(&format!("CHECK TABLE {staging}{depth}"))?;
         if !complaints.is_empty() {
             return Ok(Some(complaints.join("; ")));
         }
@@ -190,9 +201,7 @@ impl Tablespaces for MySqlSession {
     }
 
     fn complete(&mut self, staging: &str, next_number: Option<u64>) -> Outcome<()> {
-        if self.shared.dialect.mariadb
-            && self.definition(staging)?.is_some_and(|it| !it.0.contains("\n  PRIMARY KEY ("))
-        {
+        if self.definition(staging)?.is_some_and(|it| self.must_save_row_id(&it)) {
             SAVE_ROW_ID.into_iter().try_for_each(|statement| self.change(statement))?;
         }
         let staging = self.qualified(staging);
