@@ -157,14 +157,14 @@ fn by_a_crash_of_the_server(t: &Case, server: &PrivateServer) {
 
 /// Every record is in its place, so only a walk through the tree's structure can find this.
 #[test]
-fn a_wrong_node_pointer_is_found_on_mysql() {
+fn a_damaged_root_is_found_on_mysql() {
     let server = PrivateServer::start(Kind::Mysql, &[]);
     for (keys, tree) in [("", 0), (", KEY (n)", 0), (", KEY (n)", 1), (", UNIQUE (n)", 1)] {
         let t = Case::new(&server).by("tablespace");
         t.table(&format!(
             "(id INT PRIMARY KEY, n INT NOT NULL{keys}); INSERT INTO t VALUES (1, 1)"
         ));
-        t.manifest("load.mode = 'replace'").file("a.csv", numbered(5000, "{n}0,{n}0\n"));
+        t.manifest("load.mode = 'replace'").file("a.csv", numbered(5000, "{n},{n}\n"));
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let (upstream, folder) = (server.address(), folder(&t));
         let url = t.url().replace(&upstream, &listener.local_addr().unwrap().to_string());
@@ -174,7 +174,7 @@ fn a_wrong_node_pointer_is_found_on_mysql() {
                 relay(server.try_clone().unwrap(), client.try_clone().unwrap(), |_| {});
                 relay(client, server, move |bytes| {
                     if String::from_utf8_lossy(bytes).contains("IMPORT TABLESPACE") {
-                        lower_a_node_pointer(&folder, tree);
+                        miscount_a_root(&folder, tree);
                     }
                 });
             }
@@ -185,17 +185,14 @@ fn a_wrong_node_pointer_is_found_on_mysql() {
     }
 }
 
-/// The second in a root of the staging table's file.
-fn lower_a_node_pointer(folder: &Path, tree: usize) {
-    const FIRST_RECORD: usize = 125;
+/// Has one root of the staging table's file claim a byte of deleted records.
+fn miscount_a_root(folder: &Path, tree: usize) {
     let mut paths = folder.read_dir().unwrap().map(|file| file.unwrap().path());
     let path = paths.find(|path| path.extension().is_some_and(|it| it == "cfg")).unwrap();
     let path = path.with_extension("ibd");
     let mut file = std::fs::read(&path).unwrap();
     let root = file.chunks_mut(PAGE).filter(|page| is_index_page(page)).nth(tree).unwrap();
-    let key = FIRST_RECORD + usize::from(root[FIRST_RECORD - 1]);
-    let lower = u32::from_be_bytes(*root[key..].first_chunk().unwrap()) - 1;
-    root[key..key + 4].copy_from_slice(&lower.to_be_bytes());
+    root[47] = 1;
     let sum = (crc32c(&root[4..26]) ^ crc32c(&root[38..PAGE - 8])).to_be_bytes();
     [0, PAGE - 8].into_iter().for_each(|at| root[at..at + 4].copy_from_slice(&sum));
     std::fs::write(path, file).unwrap();
