@@ -80,8 +80,12 @@ impl fmt::Display for Step {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Before => out.write_str("load.before first"),
-            Self::DropIndexes(indexes) | Self::CreateStaging(indexes) if !indexes.is_empty() => {
+            Self::DropIndexes(indexes) => {
                 write!(out, "{} built last", counted(indexes.len() as u64, "index"))
+            }
+            // A database may leave out more of them.
+            Self::CreateStaging(indexes) if !indexes.is_empty() => {
+                out.write_str("indexes built last")
             }
             Self::Swap(_) => out.write_str("staged and swapped"),
             Self::After => out.write_str("then load.after"),

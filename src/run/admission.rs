@@ -4,6 +4,7 @@ use super::write::Load;
 use super::{Report, Run, counted, skew};
 use crate::error::{Error, Result};
 use crate::ledger::Ledger;
+use crate::manifest::Method;
 use crate::plan::headers;
 use crate::scan::{self, BadRows, Checked, each_row, too_many};
 use crate::sort::KeyEncoder;
@@ -82,6 +83,10 @@ fn repeated_keys(run: Run<'_>, checked: &Checked, allowance: u64) -> Result<(Bad
     if checked.keys_rise {
         return Ok((repeats, is_collision_free));
     }
+    let caveat = match run.job.load.method {
+        Method::Tablespace => "; for either, leave load.method out",
+        _ => "",
+    };
     let (mut last_position, mut last_row) = (Vec::new(), Vec::new());
     each_row(run.scan(), checked, &mut |position, row, _| {
         if last_position.is_empty() || !position.shares_key_with(position.with(&last_position)) {
@@ -103,11 +108,10 @@ fn repeated_keys(run: Run<'_>, checked: &Checked, allowance: u64) -> Result<(Bad
                 "duplicate key {value:?}: an earlier row of {} has it",
                 checked.inputs[first.file as usize].file.name
             ),
-            help: Some(
+            help: Some(format!(
                 "with load.mode = \"upsert\" the last such row wins, and with \
-                 \"skip_existing\" the first"
-                    .to_owned(),
-            ),
+                 \"skip_existing\" the first{caveat}"
+            )),
             ..Refusal::default()
         };
         repeats.add([(origin, refusal)])

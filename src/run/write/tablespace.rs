@@ -47,13 +47,9 @@ pub fn import(writing: &Writing<'_>, link: &mut Link<'_>) -> Result<()> {
     // The server ends a session that was idle for long, and the import cannot be tried twice.
     link.retry(|session| writing.committer.confirm(session))?;
     ask(link, |server| server.import(staging))?;
+    files.keep(&file).map_err(|error| files.error(error))?;
     run.progress().detail("checking the imported table");
-    let (damage, kept) = std::thread::scope(|scope| {
-        let keeping = scope.spawn(|| files.keep(&file));
-        (ask(link, |server| server.find_damage(table, staging)), keeping.join().expect("no panic"))
-    });
-    kept.map_err(|error| files.error(error))?;
-    if let Some(damage) = damage? {
+    if let Some(damage) = ask(link, |server| server.find_damage(table, staging))? {
         return Err(Error::system(format!("the imported table failed its check: {damage}"))
             .help(format!("leave load.method out; {} has its old rows", run.table())));
     }
@@ -187,8 +183,10 @@ fn refuse(writing: &Writing<'_>, built: &Built) -> Result<bool> {
     }
     let duplicates = built.duplicates.iter().map(|duplicate| {
         let file = &writing.checked.inputs[Origin::ending(&duplicate.earlier).file as usize].file;
-        let reason =
-            format!("duplicate key {}: an earlier row of {} has it", duplicate.key, file.name);
+        let reason = format!(
+            "duplicate key: an earlier row of {} has the same value in index {}",
+            file.name, duplicate.key
+        );
         (duplicate.origin, Refusal { reason, ..Refusal::default() })
     });
     let refused = built.refused.iter().cloned().chain(duplicates);

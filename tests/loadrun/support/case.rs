@@ -204,7 +204,8 @@ impl Case {
             format!("IFNULL(HEX(CAST(`{}` AS BINARY)), 'NULL')", column[0].replace('`', "``"))
         };
         let row = columns.iter().map(in_hex).collect::<Vec<_>>().join(", ");
-        let hash = format!("CAST(CONV(LEFT(MD5(CONCAT_WS(',', {row})), 15), 16, 10) AS UNSIGNED)");
+        let hash =
+            format!("CAST(CONV(LEFT(SHA2(CONCAT_WS(',', {row}), 256), 15), 16, 10) AS UNSIGNED)");
         self.query(&format!("SELECT COUNT(*), SUM({hash}) FROM {table}")).remove(0)
     }
 

@@ -155,12 +155,15 @@ fn by_a_crash_of_the_server(t: &Case, server: &PrivateServer) {
     is_tidy(t);
 }
 
-/// Every record is in its place, so only a walk through the tree's structure can find this.
 #[test]
-fn a_damaged_root_is_found_on_mysql() {
-    let server = PrivateServer::start(Kind::Mysql, &[]);
+fn each_tree_is_walked_on_mysql() {
+    a_damaged_root_is_found(&PrivateServer::start(Kind::Mysql, &[]));
+}
+
+/// Every record is in its place, so only a walk through the tree's structure can find this.
+pub fn a_damaged_root_is_found(server: &PrivateServer) {
     for (keys, tree) in [("", 0), (", KEY (n)", 0), (", KEY (n)", 1), (", UNIQUE (n)", 1)] {
-        let t = Case::new(&server).by("tablespace");
+        let t = Case::new(server).by("tablespace");
         t.table(&format!(
             "(id INT PRIMARY KEY, n INT NOT NULL{keys}); INSERT INTO t VALUES (1, 1)"
         ));

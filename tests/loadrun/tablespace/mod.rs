@@ -179,6 +179,11 @@ fn duplicates_are_bad_rows(t: &Case, _: &PrivateServer) {
     is_tidy(t.holds_nothing());
     t.run(&["--set", "errors.max_rejects=1", "--json"]).succeeds().reports("rows_rejected", 1);
     t.holds(&[["1", NULL, NULL], ["2", NULL, NULL], ["3", "tea", "2"], ["5", "café", "1"]]);
+    // An import merges no rows, so the usual hint would lead to a refusal.
+    t.file("a.csv", "1,,\n1,,\n")
+        .run(&["--set", "load.mode=replace"])
+        .exits(1)
+        .says("leave load.method out");
 }
 
 fn a_job_that_merges_may_start_with_an_import(t: &Case, _: &PrivateServer) {

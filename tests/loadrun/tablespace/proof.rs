@@ -192,13 +192,19 @@ fn random_tables_match_inserted_ones() {
     Kind::tested().into_iter().for_each(|kind| prove(&PrivateServer::start(kind, &[]), 7));
 }
 
+/// `LOADRUN_SERIES` may name some of the scripts.
 #[test]
 #[ignore = "installs three more servers"]
 fn so_they_do_on_every_series_and_under_every_collation() {
-    for script in ["mysql80", "mysql", "mysql9", "mariadb", "mariadb11"] {
+    let all = "mysql80 mysql mysql9 mariadb mariadb11".to_owned();
+    for script in std::env::var("LOADRUN_SERIES").unwrap_or(all).split(' ') {
         eprintln!("--- {script}");
         let kind = if script.starts_with("mysql") { Kind::Mysql } else { Kind::Mariadb };
-        prove(&PrivateServer::start_as(script, kind, &[]), 1);
+        let server = PrivateServer::start_as(script, kind, &[]);
+        if kind == Kind::Mysql {
+            super::faults::a_damaged_root_is_found(&server);
+        }
+        prove(&server, 1);
     }
 }
 
