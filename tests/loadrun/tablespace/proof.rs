@@ -210,44 +210,48 @@ fn so_they_do_on_every_series_and_under_every_collation() {
 
 #[test]
 #[ignore = "takes minutes, and 15 GB of disk"]
-fn a_file_may_pass_4_gib() {
+fn a_file_may_pass_4_gib_on_mysql() {
+    prove_a_large_file(Kind::Mysql);
+}
+
+#[test]
+#[ignore = "takes minutes, and 15 GB of disk"]
+fn a_file_may_pass_4_gib_on_mariadb() {
+    prove_a_large_file(Kind::Mariadb);
+}
+
+fn prove_a_large_file(kind: Kind) {
     const ROWS: u64 = 2_000_000;
-    for kind in Kind::tested() {
-        let server = PrivateServer::start(kind, &["--skip-log-bin"]);
-        let t = Case::new(&server).by("tablespace");
-        t.table(
-            "(id INT, name VARCHAR(200), body MEDIUMTEXT, PRIMARY KEY (name, id), KEY by_id (id DESC))",
-        );
-        // What the two columns hold, as the server would work it out.
-        let (name, body) =
-            ("LPAD(id, 200, '0')", "REPEAT(LPAD(id, 10, '0'), IF(id % 100, 170, 4000))");
-        let mut file =
-            BufWriter::new(File::create(t.file("a.csv", "").path("data/a.csv")).unwrap());
-        for id in (0..ROWS).map(|row| row * 7919 % ROWS) {
-            let body = format!("{id:010}").repeat(if id % 100 == 0 { 4000 } else { 170 });
-            writeln!(file, "{id},{id:0200},{body}").unwrap();
-        }
-        drop(file);
-        t.run(&[]).succeeds();
-        assert!(folder(&t).join("t.ibd").metadata().unwrap().len() > 4 << 30);
-        assert_eq!(levels(&t), 4);
-        let is_whole = |rows: u64| {
-            assert_eq!(damage(&t), [""; 0]);
-            let right = format!("SELECT COUNT(*), SUM(name = {name} AND body = {body}) FROM t");
-            t.selects(&right, &[[rows.to_string().as_str(); 2]]);
-            t.selects(
-                "SELECT COUNT(DISTINCT id) FROM t FORCE INDEX (by_id)",
-                &[[&*rows.to_string()]],
-            );
-        };
-        is_whole(ROWS);
-        t.sql(&format!(
+    let server = PrivateServer::start(kind, &["--skip-log-bin", "--innodb-buffer-pool-size=1G"]);
+    let t = Case::new(&server).by("tablespace");
+    t.table(
+        "(id INT, name VARCHAR(200), body MEDIUMTEXT, PRIMARY KEY (name, id), KEY by_id (id DESC))",
+    );
+    // What the two columns hold, as the server would work it out.
+    let (name, body) = ("LPAD(id, 200, '0')", "REPEAT(LPAD(id, 10, '0'), IF(id % 100, 170, 4000))");
+    let mut file = BufWriter::new(File::create(t.file("a.csv", "").path("data/a.csv")).unwrap());
+    for id in (0..ROWS).map(|row| row * 7919 % ROWS) {
+        let body = format!("{id:010}").repeat(if id % 100 == 0 { 4000 } else { 170 });
+        writeln!(file, "{id},{id:0200},{body}").unwrap();
+    }
+    drop(file);
+    // `run` would give up on it too soon.
+    assert!(t.command(&[]).status().unwrap().success());
+    assert!(folder(&t).join("t.ibd").metadata().unwrap().len() > 4 << 30);
+    assert_eq!(levels(&t), 4);
+    let is_whole = |rows: u64| {
+        assert_eq!(damage(&t), [""; 0]);
+        let right = format!("SELECT COUNT(*), SUM(name = {name} AND body = {body}) FROM t");
+        t.selects(&right, &[[rows.to_string().as_str(); 2]]);
+        t.selects("SELECT COUNT(DISTINCT id) FROM t FORCE INDEX (by_id)", &[[&*rows.to_string()]]);
+    };
+    is_whole(ROWS);
+    t.sql(&format!(
             "CREATE TABLE gone AS SELECT id FROM t WHERE id % 50 = 0; \
              DELETE t FROM gone STRAIGHT_JOIN t USING (id); UPDATE gone SET id = -id WHERE id % 200; \
              INSERT INTO t SELECT id, {name}, {body} FROM gone WHERE id % 100 = 0"
         ));
-        server.kill();
-        server.restart();
-        is_whole(ROWS - ROWS / 100);
-    }
+    server.kill();
+    server.restart();
+    is_whole(ROWS - ROWS / 100);
 }
