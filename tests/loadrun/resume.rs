@@ -197,7 +197,11 @@ fn files_that_are_long_gone_shrink_in_the_ledger_and_stay_known() {
             "SELECT COUNT(*) < 60, SUM(LENGTH(body)) < 80000 FROM loadrun_ledger",
             &[["1", "1"]],
         );
-        t.file(&name(101), gauges([101])).run(&[]).succeeds().says("already loaded");
+        // More than have kept an entry of their own, whichever those are.
+        for id in 101..=160 {
+            t.file(&name(id), gauges([id]));
+        }
+        t.run(&["--json"]).succeeds().reports("status", "nothing_new").says("already_loaded");
         t.holds_gauges(400);
     });
 }
