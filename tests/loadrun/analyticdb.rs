@@ -172,7 +172,8 @@ fn a_run_that_wakes_after_its_lease_has_gone_writes_no_more() {
     first.signal("STOP");
     t.state().holds = false;
     // A renewal that was on its way makes the first run look alive once more.
-    wait_until("another run takes the job", || t.run(&[]).code == Some(0));
+    let second = Some(t.run(&[])).filter(|outcome| outcome.code != Some(4));
+    second.unwrap_or_else(|| t.run(&[])).succeeds();
     let statements = t.count_of(ROWS);
     first.signal("CONT");
     first.wait().exits(4);

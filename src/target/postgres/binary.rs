@@ -102,7 +102,9 @@ pub fn copy<'a>(
     for row in rows {
         let has_escapes = memchr::memchr(b'\\', row).is_some();
         out.extend_from_slice(&count);
-        for (form, cell) in forms.iter().zip(row::cells(row)) {
+        let mut cells = row::cells(row);
+        for form in forms {
+            let cell = cells.next().ok_or(io::ErrorKind::InvalidInput)?;
             if has_escapes && cell == row::NULL {
                 out.extend_from_slice(&NULL.to_be_bytes());
             } else if form.put(cell, has_escapes, &mut out).is_none() {

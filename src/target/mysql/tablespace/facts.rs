@@ -95,7 +95,7 @@ impl MySqlSession {
                 outcome => outcome?,
             };
         }
-        if self.must_save_row_id(&definition) {
+        if self.shared.dialect.mariadb && !definition.has_primary_key() {
             let make = "PREPARE loadrun_try FROM 'CREATE TEMPORARY TABLE loadrun_row_ids (n INT)'";
             match self.query::<Row>(make) {
                 Err(Fault::Denied(_)) => {

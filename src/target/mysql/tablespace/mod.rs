@@ -29,11 +29,17 @@ const SAVE_ROW_ID: [&str; 2] = [
     "DROP TEMPORARY TABLE loadrun_row_ids",
 ];
 
-impl MySqlSession {
-    fn must_save_row_id(&self, definition: &Definition) -> bool {
-        self.shared.dialect.mariadb && !definition.0.contains("\n  PRIMARY KEY (")
+impl Definition {
+    fn has_primary_key(&self) -> bool {
+        self.items().any(|item| item.starts_with("PRIMARY KEY ("))
     }
 
+    fn has_other_index(&self) -> bool {
+        self.items().any(|item| item.starts_with("KEY ") || item.starts_with("UNIQUE KEY "))
+    }
+}
+
+impl MySqlSession {
     /// Runs a statement that answers with messages, and returns those that are not good news.
     fn complaints(&mut self, statement: &str) -> Outcome<Vec<String>> {
         if self.rehearse(statement) {
@@ -174,10 +180,8 @@ impl Tablespaces for MySqlSession {
     fn find_damage(&mut self, table: &Table, staging: &str) -> Outcome<Option<String>> {
         // QUICK reads every record, and leaves out the walk through each tree's structure. MySQL's
         // import has just made that walk through the clustered index.
-        let has_one_tree =
-            |it: Definition| !["\n  KEY ", "\n  UNIQUE KEY "].iter().any(|key| it.0.contains(key));
-        let is_walked =
-            !self.shared.dialect.mariadb && self.definition(&table.name)?.is_some_and(has_one_tree);
+        let is_walked = !self.shared.dialect.mariadb
+            && self.definition(&table.name)?.is_some_and(|it| !it.has_other_index());
         let (staging, depth) = (self.qualified(staging), if is_walked { " QUICK" } else { "" });
         let complaints = self.complaints(&format!("CHECK TABLE {staging}{depth}"))?;
         if !complaints.is_empty() {
@@ -201,7 +205,9 @@ impl Tablespaces for MySqlSession {
     }
 
     fn complete(&mut self, staging: &str, next_number: Option<u64>) -> Outcome<()> {
-        if self.definition(staging)?.is_some_and(|it| self.must_save_row_id(&it)) {
+        if self.shared.dialect.mariadb
+            && self.definition(staging)?.is_some_and(|it| !it.has_primary_key())
+        {
             SAVE_ROW_ID.into_iter().try_for_each(|statement| self.change(statement))?;
         }
         let staging = self.qualified(staging);
